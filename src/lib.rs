@@ -33,9 +33,11 @@ mod limits;
 mod model;
 mod ops;
 mod parallel;
+mod placement;
 mod proto;
 #[cfg(test)]
 mod random;
+mod scan;
 mod shapes;
 mod syntax;
 mod transform;

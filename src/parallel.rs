@@ -1,9 +1,64 @@
-//! Work on two cores. Callers divide it the same way on every machine, so output never depends on it.
+//! Work on two cores. It is divided by the input alone, so output never depends on the machine.
+
+use crate::placement::Core;
+
+/// Work on fewer nodes is done before a second thread has started.
+const FEWEST_NODES: usize = 1000;
 
 /// Runs the two at once.
 pub fn join<A, B: Send>(here: impl FnOnce() -> A, elsewhere: impl FnOnce() -> B + Send) -> (A, B) {
     std::thread::scope(|scope| {
-        let other = scope.spawn(elsewhere);
+        let core = Core::current();
+        let other = scope.spawn(move || {
+            // Once it has moved it is free again, and so are the threads that it starts.
+            core.avoid(|| {});
+            elsewhere()
+        });
+        // The new thread can move only once it runs.
+        std::thread::yield_now();
         (here(), other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
+}
+
+/// Runs two jobs on this many nodes, at once if that pays.
+pub fn join_for<A, B: Send>(nodes: usize, here: impl FnOnce() -> A, elsewhere: impl FnOnce() -> B + Send) -> (A, B) {
+    if nodes < FEWEST_NODES { (here(), elsewhere()) } else { join(here, elsewhere) }
+}
+
+/// Where to cut `items` so that both parts have about as many nodes, if each is worth a thread.
+pub fn middle<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Option<usize> {
+    let total: usize = items.iter().map(&nodes).sum();
+    let mut before = 0;
+    let cut = items.iter().map(nodes).position(|count| {
+        let is_past = 2 * before + count > total;
+        before += if is_past { 0 } else { count };
+        is_past
+    })?;
+    (before.min(total - before) >= FEWEST_NODES).then_some(cut)
+}
+
+/// Works on the items before the [`middle`] here and on the others elsewhere; without one, on all here.
+pub fn halves<'a, T: Sync, A, B: Send>(
+    items: &'a [T],
+    nodes: impl Fn(&T) -> usize,
+    here: impl FnOnce(&'a [T]) -> A,
+    elsewhere: impl FnOnce(&'a [T]) -> B + Send,
+) -> (A, Option<B>) {
+    match middle(items, nodes) {
+        Some(cut) => join(|| here(&items[..cut]), || Some(elsewhere(&items[cut..]))),
+        None => (here(items), None),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_two_large_parts_are_worth_a_cut() {
+        let cut = |sizes: &[usize]| middle(sizes, |&size| size);
+        assert_eq!(cut(&[1000, 1000, 900, 1100]), Some(2));
+        assert_eq!(cut(&[9000, 600, 600]), Some(1));
+        assert_eq!([cut(&[]), cut(&[9000]), cut(&[9000, 10]), cut(&[10, 9000]), cut(&[1; 1900])], [None; 5]);
+    }
 }

@@ -9,7 +9,7 @@ use crate::syntax::type_text;
 
 /// Errors carry the op's byte offset.
 pub fn verify(module: &Module) -> Result<()> {
-    let mut verifier = Verifier { module, functions: HashSet::default(), checked_callers: HashSet::default() };
+    let mut verifier = Verifier { module, functions: HashSet::default() };
     for function in module.functions() {
         if !verifier.functions.insert(module.function_name(function)) {
             let name = quoted(module.function_name(function));
@@ -22,8 +22,6 @@ pub fn verify(module: &Module) -> Result<()> {
 struct Verifier<'a> {
     module: &'a Module,
     functions: HashSet<&'a str>,
-    /// Most ops share their dictionaries, so each name and pair of them is looked at once.
-    checked_callers: HashSet<(usize, usize, usize)>,
 }
 
 /// Returns early with an error about `op`.
@@ -42,9 +40,13 @@ impl Verifier<'_> {
         Error::new(format!("{} op {message}", quoted(&self.module[data.name]))).at(data.offset)
     }
 
-    fn op(&mut self, op: Op, parent: Option<Op>) -> Result<()> {
+    fn op(&self, op: Op, parent: Option<Op>) -> Result<()> {
         let (module, kind) = (self.module, self.module[op].kind());
         self.placement(op, parent)?;
+        if let Some(inner) = module.wrapped_without_region(op) {
+            self.op(inner, Some(op))?;
+            return self.wrapping_island(op, inner);
+        }
         let has_region = matches!(kind, OpKind::Module | OpKind::Func | OpKind::Graph | OpKind::Island);
         let regions = module.regions(op);
         require!(
@@ -109,9 +111,9 @@ impl Verifier<'_> {
         let Some(&last) = self.module.body(op).last() else {
             return Err(self.error(op, "expects a non-empty body".into()));
         };
-        let (name, wanted) =
-            (&self.module[self.module[op].name], self.module[kind.symbol()].rsplit('.').next().unwrap_or_default());
-        require!(self, last, self.module[last].kind() == kind, "invalid {name} terminator, {wanted} expected");
+        let name = || &self.module[self.module[op].name];
+        let wanted = || self.module[kind.symbol()].rsplit('.').next().unwrap_or_default();
+        require!(self, last, self.module[last].kind() == kind, "invalid {} terminator, {} expected", name(), wanted());
         Ok(last)
     }
 
@@ -149,11 +151,8 @@ impl Verifier<'_> {
         self.same_types(terminator, module.operands(terminator), &results, "function")
     }
 
-    fn plain_op(&mut self, op: Op) -> Result<()> {
+    fn plain_op(&self, op: Op) -> Result<()> {
         let data = &self.module[op];
-        if !self.checked_callers.insert((data.name.index(), data.properties.index(), data.attrs.index())) {
-            return Ok(());
-        }
         let callees: &[&str] = match &self.module[data.name] {
             "func.call" => &["callee"],
             "tf.LegacyCall" | "tf.PartitionedCall" | "tf.StatefulPartitionedCall" => &["f"],
@@ -222,6 +221,15 @@ impl Verifier<'_> {
             .into_values()
             .min()
             .map_or(Ok(()), |source| Err(self.error(source, "expects a single user for produced token".into())))
+    }
+
+    /// Its operands and its results are right by the way that it is parsed.
+    fn wrapping_island(&self, op: Op, inner: Op) -> Result<()> {
+        let is_terminator = self.module[inner].kind() == OpKind::Yield;
+        require!(self, inner, !is_terminator, "must be the last operation in the parent block");
+        let control = self.module.types_of(self.module[inner].results).iter().position(|&ty| ty == Type::CONTROL);
+        require!(self, op, control.is_none(), "unexpected control type for operand #{}", control.unwrap_or(0));
+        Ok(())
     }
 
     fn island(&self, op: Op) -> Result<()> {

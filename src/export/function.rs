@@ -11,7 +11,11 @@ use crate::ir;
 use crate::proto::{ArgDef, OpDef, schema};
 
 impl Exporter<'_> {
-    pub(super) fn function(&mut self, op: ir::Op) -> Result<Function> {
+    pub(super) fn functions(&mut self, ops: &[ir::Op]) -> Result<Vec<Function>> {
+        ops.iter().map(|&op| self.function(op).map_err(|error| error.at(self.module[op].offset))).collect()
+    }
+
+    fn function(&mut self, op: ir::Op) -> Result<Function> {
         let module = self.module;
         let (signature, function_notes) = (module.signature(op).unwrap_or_default(), Notes::at(module, module[op].loc));
         let own = ["tf.gradient", "tf.signature.is_stateful", "tf.entry_function"];

@@ -1,5 +1,6 @@
 //! Turns the ops of a `tf_executor.graph` into nodes and edges.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -45,11 +46,28 @@ impl Draft<'_> {
     }
 }
 
-/// A body whose nodes have no names yet.
-pub struct Lowered {
-    pub body: Body,
-    /// For each node that is no argument, in order: its op, which has the location.
-    pub ops: Vec<ir::Op>,
+/// The ops of the function's graph, and its fetch.
+fn items(module: &Module, function: ir::Op) -> (&[ir::Op], ir::Op) {
+    let (&fetch, items) = module.body(module.body(function)[0]).split_last().expect("a graph ends in a fetch");
+    (items, fetch)
+}
+
+/// About how many nodes the function has.
+pub fn node_count(module: &Module, function: ir::Op) -> usize {
+    1 + items(module, function).0.len()
+}
+
+/// For each node that is no argument, in order: its op, which has the location.
+pub fn node_ops(module: &Module, function: ir::Op) -> Vec<ir::Op> {
+    let items = items(module, function).0;
+    let mut ops = Vec::with_capacity(items.len());
+    let nodes = items.iter().filter(|&&item| module[item].kind() != OpKind::Source);
+    ops.extend(nodes.map(|&item| node_op(module, item)));
+    ops
+}
+
+fn node_op(module: &Module, item: ir::Op) -> ir::Op {
+    module.body(item).first().copied().unwrap_or(item)
 }
 
 pub struct Lowerer<'a> {
@@ -60,6 +78,9 @@ pub struct Lowerer<'a> {
     /// Nodes without edges, by all that a draft is made from.
     prototypes: HashMap<Box<[u32]>, Node>,
     devices: HashMap<ir::Attr, Arc<str>>,
+    class_key: Option<ir::Symbol>,
+    /// The node that an argument of each type starts as.
+    arguments: HashMap<Type, Node>,
     /// Which output each value is. Shared by all functions.
     outputs: Vec<Output>,
 }
@@ -71,7 +92,8 @@ impl<'a> Lowerer<'a> {
     pub fn new(module: &'a Module, reader: Reader<'a>, registry: Registry) -> Self {
         let symbols = module.functions().map(|function| module.function_name(function)).collect();
         let outputs = vec![NodeId::new(0).output(0); module.value_count()];
-        Self { module, reader, registry, symbols, prototypes: HashMap::default(), devices: HashMap::default(), outputs }
+        let (class_key, (prototypes, devices, arguments)) = (module.find_symbol("_class"), Default::default());
+        Self { module, reader, registry, symbols, prototypes, devices, class_key, arguments, outputs }
     }
 
     /// Whether a node that was lowered calls or names this function.
@@ -79,14 +101,21 @@ impl<'a> Lowerer<'a> {
         self.prototypes.values().any(|node| node.functions().any(|function| function == name))
     }
 
-    /// `variant` tells apart the calls of `finish` that can answer differently for one draft.
-    pub fn lower(&mut self, function: ir::Op, variant: u32, finish: &mut Finish<'a, '_>) -> Result<Lowered> {
+    /// The nodes have no names yet. `variant` tells apart the calls of `finish` that can answer differently for one draft.
+    pub fn lower(&mut self, function: ir::Op, variant: u32, finish: &mut Finish<'a, '_>) -> Result<Body> {
         let module = self.module;
-        let (&fetch, items) = module.body(module.body(function)[0]).split_last().expect("a graph ends in a fetch");
+        let ((items, fetch), arguments) = (items(module, function), module.regions(function)[0].arguments);
         let mut body = Body::default();
-        body.nodes.reserve(items.len());
-        for argument in module.regions(function)[0].arguments.iter() {
-            let id = body.push(Node::argument("", types::value_type(module, module.type_of(argument))?.0));
+        // Callers add a node for each result.
+        body.nodes.reserve(arguments.len() + items.len() + module.operands(fetch).len());
+        for argument in arguments.iter() {
+            let id = body.push(match self.arguments.entry(module.type_of(argument)) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => {
+                    let dtype = types::value_type(module, *new.key())?.0;
+                    new.insert(Node::argument("", dtype)).clone()
+                }
+            });
             self.outputs[argument.index()] = id.output(0);
             body.arguments.push(id);
         }
@@ -107,11 +136,11 @@ impl<'a> Lowerer<'a> {
             nodes.push(item);
         }
         let mut key = Vec::new();
-        for item in &mut nodes {
-            let inner = module.wrapped_op(*item).unwrap_or(*item);
-            let (mut data, controls) = module.split_operands(*item);
+        for item in nodes {
+            let inner = node_op(module, item);
+            let (mut data, controls) = module.split_operands(item);
             let mut results = module.types_of(module[inner].results);
-            match module[*item].kind() {
+            match module[item].kind() {
                 OpKind::Island => data = module.operands(inner),
                 OpKind::Sink => (data, results) = (&data[1..], module.types_of(sources[&data[0]].slice(0..1))),
                 _ => results = &results[..results.len() - 1],
@@ -120,7 +149,7 @@ impl<'a> Lowerer<'a> {
             let class = self.colocation(op.attrs).map_err(|error| error.at(op.offset))?;
             let metadata = module.location_metadata(op.loc).index();
             let entries =
-                module.entries(op.attrs).iter().filter(|&&(name, _)| class.is_none() || &module[name] != "_class");
+                module.entries(op.attrs).iter().filter(|&&(name, _)| class.is_none() || Some(name) != self.class_key);
             key.clear();
             key.extend(
                 [
@@ -156,17 +185,16 @@ impl<'a> Lowerer<'a> {
             node.inputs = data.iter().map(|value| self.outputs[value.index()]).collect();
             node.controls = controls.iter().map(|value| self.outputs[value.index()].node).collect();
             body.push(node);
-            *item = inner;
         }
         let (data, controls) = module.split_operands(fetch);
         body.results = data.iter().map(|value| self.outputs[value.index()]).collect();
         body.control_results = controls.iter().map(|value| (String::new(), self.outputs[value.index()].node)).collect();
-        Ok(Lowered { body, ops: nodes })
+        Ok(body)
     }
 
     /// The op's `_class`, if that can be added to a prototype afterwards.
     fn colocation(&mut self, dict: ir::Attr) -> Result<Option<Attr>> {
-        let class = self.module.entries(dict).iter().find(|&&(name, _)| &self.module[name] == "_class");
+        let class = self.module.entries(dict).iter().find(|&&(name, _)| Some(name) == self.class_key);
         Ok(class.map(|&(name, value)| self.reader.attr(name, value)).transpose()?.filter(Attr::is_colocation))
     }
 

@@ -9,6 +9,7 @@ pub mod lower;
 pub mod names;
 mod node;
 
+use foldhash::HashSet;
 use prost::Message;
 
 pub use self::entry::entry_names;
@@ -19,6 +20,7 @@ use crate::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
 use crate::graph::{Function, Graph, Problem};
 use crate::ir::{Module, Op, OpKind};
 use crate::ops::{Origin, PRODUCER, Registry};
+use crate::parallel;
 use crate::proto::{FunctionDefLibrary, GradientDef, GraphDebugInfo, VersionDef, schema};
 
 /// Every function must hold one graph of single-op islands. `entry` becomes the main graph.
@@ -40,39 +42,53 @@ pub fn export(
         return Err(Error::new(format!("the module has no function {}", quoted(entry)))
             .with_hint(hint.filter(|_| !functions.is_empty())));
     };
-    let reader = Reader::new(module, function_names(module, &functions)?, Strictness::Exact);
-    let mut exporter = Exporter {
+    let (names, producer) = (function_names(module, &functions)?, graph.producer());
+    let new_exporter = || Exporter {
         module,
-        lowerer: Lowerer::new(module, reader, registry),
-        producer: graph.producer(),
-        warnings,
+        lowerer: Lowerer::new(module, Reader::new(module, names.clone(), Strictness::Exact), registry.clone()),
+        producer,
+        warnings: Vec::new(),
         exported: Exported::default(),
     };
+    let mut exporter = new_exporter();
     graph.main = exporter.entry(main).map_err(|error| error.at(module[main].offset))?;
-    let mut gradients = Vec::new();
-    let mut pending: Vec<Op> = functions.iter().rev().copied().filter(|&function| function != main).collect();
-
-    while let Some(function) = pending.pop() {
-        graph.functions.push(exporter.function(function).map_err(|error| error.at(module[function].offset))?);
-        if let Some(gradient) = module.attr(function, "tf.gradient").and_then(|gradient| module.referenced(gradient)) {
-            let name = |symbol| exporter.lowerer.reader.function_name(symbol).to_owned();
-            gradients.push(GradientDef {
-                function_name: name(module.function_name(function)),
-                gradient_func: name(gradient),
-            });
-        }
-        // The entry function is in the library too if something calls it.
-        if pending.is_empty()
-            && exporter.lowerer.is_called(entry)
-            && graph.functions.iter().all(|function| function.name() != entry)
-            && function != main
-        {
-            pending.push(main);
-        }
+    let mut library: Vec<Op> = functions.into_iter().filter(|&function| function != main).collect();
+    let (first, second) = parallel::halves(
+        &library,
+        |&function| lower::node_count(module, function),
+        |part| exporter.functions(part),
+        |part| {
+            let mut other = new_exporter();
+            other.functions(part).map(|functions| (functions, other))
+        },
+    );
+    graph.functions = first?;
+    let mut is_entry_called = exporter.lowerer.is_called(entry);
+    if let Some((functions, other)) = second.transpose()? {
+        graph.functions.extend(functions);
+        exporter.exported.bodies.extend(other.exported.bodies);
+        exporter.warnings.extend(other.warnings);
+        is_entry_called |= other.lowerer.is_called(entry);
     }
+    // The entry function is in the library too if something calls it.
+    if is_entry_called && graph.functions.iter().all(|function| function.name() != entry) {
+        graph.functions.extend(exporter.functions(&[main])?);
+        library.push(main);
+    }
+    let gradients = library.iter().zip(&graph.functions).filter_map(|(&op, function)| {
+        let gradient_func = exporter.lowerer.reader.function_name(gradient(module, op)?).to_owned();
+        Some(GradientDef { function_name: function.name().to_owned(), gradient_func })
+    });
     graph.gradients.splice(..0, gradients);
     link_calls(&mut graph);
+    let mut seen = HashSet::default();
+    warnings.extend(exporter.warnings.into_iter().filter(|warning| seen.insert(warning.to_string())));
     Ok((graph, exporter.exported))
+}
+
+/// The symbol of the function's gradient.
+pub fn gradient(module: &Module, function: Op) -> Option<&str> {
+    module.referenced(module.attr(function, "tf.gradient")?)
 }
 
 /// Where the nodes of an exported graph are in the text.
@@ -96,7 +112,7 @@ struct Exporter<'a> {
     module: &'a Module,
     lowerer: Lowerer<'a>,
     producer: i32,
-    warnings: &'a mut Vec<Warning>,
+    warnings: Vec<Warning>,
     exported: Exported,
 }
 
@@ -169,8 +185,16 @@ fn module_parts(module: &Module) -> Result<Graph> {
 
 /// Gives each call the signature of its function, which was not known when the call was lowered.
 pub fn link_calls(graph: &mut Graph) {
+    let nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
+    let called: HashSet<&str> =
+        nodes.filter(|node| node.op.origin == Origin::Function).map(|node| &*node.op.name).collect();
+    if called.is_empty() {
+        return;
+    }
     let mut registry = Registry::default();
-    graph.functions.iter().for_each(|function| registry.add_function(function.signature.clone()));
+    for function in graph.functions.iter().filter(|function| called.contains(function.name())) {
+        registry.add_function(function.signature.clone());
+    }
     for node in graph.bodies_mut().flat_map(|body| &mut body.nodes).filter(|node| node.op.origin == Origin::Function) {
         node.op = registry.get(&node.op.name);
     }

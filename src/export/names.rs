@@ -29,8 +29,11 @@ pub fn for_each_name<'a>(module: &'a Module, loc: Loc, visit: &mut impl FnMut(&'
 /// Replaces each byte that `is_allowed` refuses by a dot, and so a first `/`, `-` or `>`.
 pub fn legalize(name: &[u8], is_allowed: impl Fn(u8) -> bool) -> String {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_');
-    let mut legal: Vec<u8> =
-        name.iter().map(|&byte| if is_plain(byte) | is_allowed(byte) { byte } else { b'.' }).collect();
+    let is_kept = |byte| is_plain(byte) | is_allowed(byte);
+    let mut legal = name.to_vec();
+    if !crate::scan::all(name, is_kept) {
+        legal.iter_mut().filter(|byte| !is_kept(**byte)).for_each(|byte| *byte = b'.');
+    }
     if let Some(first) = legal.first_mut().filter(|first| !is_plain(**first)) {
         *first = b'.';
     }

@@ -2,33 +2,41 @@
 
 use foldhash::HashMap;
 
-use super::lower::Draft;
+use super::lower::{self, Draft};
 use super::{Exporter, names};
 use crate::convert::derive::{self, Comparison};
 use crate::convert::notes::{self, Notes};
 use crate::error::{Result, Warning, bail, quoted, quoted_list};
 use crate::graph::{Body, Node, NodeId, ValueShape};
-use crate::ir;
 use crate::ops::{self, Attr, Attrs, OpKind, Origin, Source};
 use crate::proto::schema;
+use crate::{ir, parallel};
 
 impl Exporter<'_> {
     /// The function's body, with the names that its ops ask for. The arguments are left bare.
     pub(super) fn body(&mut self, function: ir::Op, argument_names: &[&str]) -> Result<Body> {
         let module = self.module;
         let by_default = Notes::at(module, module[function].loc).flag(notes::OUTPUT_SHAPES)?.unwrap_or(false);
-        let (producer, warnings) = (self.producer, &mut *self.warnings);
-        let mut lowered = self
-            .lowerer
-            .lower(function, by_default.into(), &mut |draft| finish(draft, by_default, producer, warnings))?;
-        let body = &mut lowered.body;
+        let (producer, warnings) = (self.producer, &mut self.warnings);
+        let ops = lower::node_ops(module, function);
+        let (body, names) = parallel::join_for(
+            ops.len(),
+            || {
+                self.lowerer
+                    .lower(function, by_default.into(), &mut |draft| finish(draft, by_default, producer, warnings))
+            },
+            || Vec::from_iter(ops.iter().map(|&op| names::requested(module, module[op].loc))),
+        );
+        let mut body = body?;
         for (index, &loc) in module.argument_locations(&module.regions(function)[0]).iter().enumerate() {
             body.nodes[index].name =
                 argument_names.get(index).map_or_else(|| argument_name(module, loc), |&name| name.to_owned());
         }
-        let arguments: HashMap<String, NodeId> = body.arguments.iter().map(|&id| (body[id].name.clone(), id)).collect();
-        for (node, &op) in body.nodes[body.arguments.len()..].iter_mut().zip(&lowered.ops) {
-            node.name = names::requested(module, module[op].loc);
+        let (argument_nodes, nodes) = body.nodes.split_at_mut(body.arguments.len());
+        let arguments: HashMap<&str, NodeId> =
+            argument_nodes.iter().map(|node| &*node.name).zip(body.arguments.iter().copied()).collect();
+        for ((node, &op), name) in nodes.iter_mut().zip(&ops).zip(names) {
+            node.name = name;
             let after =
                 Notes::at(module, module[op].loc).strings(notes::AFTER).map_err(|error| error.at(module[op].offset))?;
             node.controls.extend(after.into_iter().filter_map(|name| arguments.get(name)));
@@ -37,8 +45,8 @@ impl Exporter<'_> {
                 node.controls.retain(|&control| seen.insert(control));
             }
         }
-        self.exported.bodies.push((body.arguments.len(), lowered.ops.iter().map(|&op| module[op].offset).collect()));
-        Ok(lowered.body)
+        self.exported.bodies.push((body.arguments.len(), ops.iter().map(|&op| module[op].offset).collect()));
+        Ok(body)
     }
 
     pub(super) fn settle_names(&mut self, body: &mut Body, privileged: &[NodeId], is_function: bool) {

@@ -10,25 +10,17 @@ use prost::Message;
 use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
 use crate::error::{Error, Result, bail, quoted};
-use crate::limits;
-use crate::ops::{Attr, Attrs, Op, Registry};
+use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
 use crate::proto::unknown::UnknownFields;
-use crate::proto::wire::{DELIMITED, Reader, Record, VARINT};
+use crate::proto::wire::{DELIMITED, Reader, Record, VARINT, delimited};
 use crate::proto::{DataType, OpDef};
+use crate::{limits, parallel};
 
 /// Decodes a GraphDef, however broken the graph in it. Tensors stay slices of `wire`.
 pub fn decode(wire: &Bytes, registry: Registry, unknown: &mut UnknownFields) -> Result<Graph> {
-    let mut decoder = Decoder {
-        wire,
-        registry,
-        unknown,
-        attrs: HashMap::default(),
-        node_types: HashMap::default(),
-        devices: HashMap::default(),
-        spare_results: limits::SPARE_RESULTS + wire.len(),
-    };
-    decoder.graph()
+    let mut decoder = Decoder::new(wire, registry, limits::SPARE_RESULTS + wire.len());
+    decoder.graph().inspect(|_| unknown.merge(decoder.unknown))
 }
 
 /// Longer attributes are weights, which cost time to hash and do not repeat.
@@ -37,7 +29,7 @@ const LONGEST_SHARED: usize = 1024;
 struct Decoder<'a> {
     wire: &'a Bytes,
     registry: Registry,
-    unknown: &'a mut UnknownFields,
+    unknown: UnknownFields,
     attrs: HashMap<&'a [u8], Attr>,
     /// By the op's name and the bytes of the attributes before and after `_class`.
     node_types: HashMap<(&'a [u8], [&'a [u8]; 2]), NodeType>,
@@ -58,6 +50,44 @@ fn text(bytes: &[u8]) -> Result<&str> {
 }
 
 impl<'a> Decoder<'a> {
+    fn new(wire: &'a Bytes, registry: Registry, spare_results: usize) -> Self {
+        let (unknown, attrs, node_types, devices) = Default::default();
+        Self { wire, registry, unknown, attrs, node_types, devices, spare_results }
+    }
+
+    /// Runs `here` and, with a decoder of its own, `elsewhere`.
+    fn join<A, B: Send>(
+        &mut self,
+        here: impl FnOnce(&mut Self) -> Result<A>,
+        elsewhere: impl FnOnce(&mut Self) -> Result<B> + Send,
+    ) -> Result<(A, B)> {
+        let (wire, registry, spare) = (self.wire, self.registry.clone(), self.spare_results);
+        let (first, second) = parallel::join(
+            || here(self),
+            || {
+                let mut other = Self::new(wire, registry, spare);
+                elsewhere(&mut other).map(|value| (value, other.unknown, spare - other.spare_results))
+            },
+        );
+        let (first, (second, unknown, spent)) = (first?, second?);
+        self.unknown.merge(unknown);
+        resolve::spend_results(&mut self.spare_results, spent).map(|()| (first, second))
+    }
+
+    /// What `work` gives for each of the items. Those after `middle` are left to a second thread.
+    fn map<T: Sync, R: Send>(
+        &mut self,
+        items: &[T],
+        middle: Option<usize>,
+        work: impl Fn(&mut Self, &T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let all = |decoder: &mut Self, items: &[T]| items.iter().map(|item| work(decoder, item)).collect();
+        let Some((first, second)) = middle.map(|middle| items.split_at(middle)) else { return all(self, items) };
+        let (mut first, second): (Vec<R>, _) = self.join(|own| all(own, first), |other| all(other, second))?;
+        first.extend(second);
+        Ok(first)
+    }
+
     fn graph(&mut self) -> Result<Graph> {
         let mut graph = Graph::default();
         let (mut nodes, mut functions) = (Vec::new(), Vec::new());
@@ -77,23 +107,15 @@ impl<'a> Decoder<'a> {
                 _ => self.unknown.insert(&schema::GRAPH_DEF, record.number),
             }
         }
+        let middle = parallel::middle(&functions, |function| delimited(function, 3).count());
         // Any body may call any function, so all signatures come first.
-        let mut signatures = Vec::with_capacity(functions.len());
-        for function in &functions {
-            let mut signature = OpDef::default();
-            for part in crate::proto::wire::delimited(function, 1) {
-                self.merge(&mut signature, &schema::OP_DEF, part)?;
-            }
-            self.registry.add_function(signature.clone());
-            signatures.push(signature);
-        }
-        for (function, signature) in functions.into_iter().zip(signatures) {
-            let name = signature.name.clone();
-            graph.functions.push(
-                self.function(function, signature)
-                    .map_err(|error| error.context(format!("function {}", quoted(&name))))?,
-            );
-        }
+        let calls = self.map(&functions, middle, |decoder, function| decoder.signature(function))?;
+        calls.iter().for_each(|call| self.registry.add(call.clone()));
+        graph.functions =
+            self.map(&Vec::from_iter(functions.into_iter().zip(calls)), middle, |decoder, (function, call)| {
+                let decoded = decoder.function(function, call.def.clone().unwrap_or_default());
+                decoded.map_err(|error| error.context(format!("function {}", quoted(&call.name))))
+            })?;
         let mut written = Written::default();
         self.nodes(&nodes, &mut graph.main, &mut written)?;
         resolve::main(&mut graph.main, &written, &mut self.spare_results)?;
@@ -123,6 +145,13 @@ impl<'a> Decoder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The op that calls the function.
+    fn signature(&mut self, function: &[u8]) -> Result<Op> {
+        let mut signature = OpDef::default();
+        delimited(function, 1).try_for_each(|part| self.merge(&mut signature, &schema::OP_DEF, part))?;
+        Ok(OpType::defined(signature, Origin::Function))
     }
 
     fn function(&mut self, wire: &'a [u8], signature: OpDef) -> Result<Function> {
@@ -173,9 +202,30 @@ impl<'a> Decoder<'a> {
 
     fn nodes(&mut self, nodes: &[&'a [u8]], body: &mut Body, written: &mut Written<'a>) -> Result<()> {
         body.nodes.reserve(nodes.len());
-        for (index, &wire) in nodes.iter().enumerate() {
+        written.reserve(nodes.len());
+        let Some(middle) = parallel::middle(nodes, |_| 1) else { return self.nodes_from(0, nodes, body, written) };
+        let (mut later_body, mut later_written) = (Body::default(), Written::default());
+        later_body.nodes.reserve(nodes.len() - middle);
+        later_written.reserve(nodes.len() - middle);
+        self.join(
+            |own| own.nodes_from(0, &nodes[..middle], body, written),
+            |other| other.nodes_from(middle, nodes, &mut later_body, &mut later_written),
+        )?;
+        body.nodes.append(&mut later_body.nodes);
+        written.append(later_written);
+        Ok(())
+    }
+
+    fn nodes_from(
+        &mut self,
+        first: usize,
+        nodes: &[&'a [u8]],
+        body: &mut Body,
+        written: &mut Written<'a>,
+    ) -> Result<()> {
+        for (index, &wire) in nodes.iter().enumerate().skip(first) {
             let node = self.node(wire, written).map_err(|error| {
-                error.context(match crate::proto::wire::delimited(wire, 1).next() {
+                error.context(match delimited(wire, 1).next() {
                     Some(name) => format!("node {}", quoted(&String::from_utf8_lossy(name))),
                     None => format!("node number {}", index + 1),
                 })

@@ -7,7 +7,8 @@ use prost::Message;
 use super::{Body, Function, Graph, Node, NodeId, Output};
 use crate::error::Result;
 use crate::ops::{Attr, Attrs};
-use crate::proto::sink::{BinarySink, Sink};
+use crate::parallel;
+use crate::proto::sink::{BinarySink, Sink, SizeSink};
 use crate::proto::{TensorProto, wire};
 
 /// Writes the fields of a GraphDef to `sink`.
@@ -17,17 +18,20 @@ pub fn encode(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
         encoder.node(1, node, &graph.main, None)?;
     }
     if graph.has_library || graph.functions.len() + graph.gradients.len() + graph.registered_gradients.len() > 0 {
-        encoder.sink.open(2);
-        graph.functions.iter().try_for_each(|function| encoder.function(function))?;
-        graph.gradients.iter().try_for_each(|gradient| encoder.message(2, gradient))?;
-        graph.registered_gradients.iter().try_for_each(|gradient| encoder.message(3, gradient))?;
-        encoder.sink.close()?;
+        encoder.sink.stream(
+            2,
+            || library_size(graph),
+            |sink| {
+                functions(&graph.functions, sink)?;
+                gradients(graph, sink)
+            },
+        )?;
     }
     if graph.old_version != 0 {
         encoder.varint(3, graph.old_version as u64)?;
     }
     if let Some(versions) = &graph.versions {
-        encoder.message(4, versions)?;
+        encoder.sink.message(4, versions)?;
     }
     if !graph.debug_info.is_empty() {
         encoder.sink.open(5);
@@ -35,6 +39,27 @@ pub fn encode(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
         encoder.sink.close()?;
     }
     Ok(())
+}
+
+fn functions(functions: &[Function], sink: &mut impl Sink) -> Result<()> {
+    let mut encoder = Encoder { sink, scratch: Vec::new() };
+    functions.iter().try_for_each(|function| encoder.function(function))
+}
+
+fn gradients(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
+    graph.gradients.iter().try_for_each(|gradient| sink.message(2, gradient))?;
+    graph.registered_gradients.iter().try_for_each(|gradient| sink.message(3, gradient))
+}
+
+fn library_size(graph: &Graph) -> Result<usize> {
+    let measured = |part| {
+        let mut sink = SizeSink::default();
+        functions(part, &mut sink).map(|()| sink)
+    };
+    let (first, second) = parallel::halves(&graph.functions, Function::node_count, measured, measured);
+    let mut sink = first?;
+    gradients(graph, &mut sink)?;
+    Ok(sink.size + second.transpose()?.map_or(0, |second| second.size))
 }
 
 impl Function {
@@ -56,12 +81,6 @@ struct Encoder<'a, S> {
 }
 
 impl<S: Sink> Encoder<'_, S> {
-    fn message(&mut self, number: u32, message: &impl Message) -> Result<()> {
-        self.sink.open(number);
-        self.sink.encoded(&message.encode_to_vec())?;
-        self.sink.close()
-    }
-
     fn varint(&mut self, number: u32, value: u64) -> Result<()> {
         self.scratch.clear();
         wire::put_tag(&mut self.scratch, number, wire::VARINT);
@@ -73,7 +92,7 @@ impl<S: Sink> Encoder<'_, S> {
         let body = &function.body;
         let is_argument = body.argument_mask();
         self.sink.open(1);
-        self.message(1, &function.signature)?;
+        self.sink.message(1, &function.signature)?;
         for (_, node) in body.iter().filter(|(id, node)| !is_argument[id.index()] && !node.is_missing()) {
             self.node(3, node, body, Some(&is_argument))?;
         }
@@ -149,7 +168,7 @@ impl<S: Sink> Encoder<'_, S> {
         }
         self.attrs(5, &node.attrs)?;
         match node.rare.as_ref().filter(|rare| rare.debug_info != Default::default()) {
-            Some(rare) => self.message(6, &rare.debug_info)?,
+            Some(rare) => self.sink.message(6, &rare.debug_info)?,
             None if node.has_debug_info => {
                 self.sink.open(6);
                 self.sink.close()?;
@@ -157,7 +176,7 @@ impl<S: Sink> Encoder<'_, S> {
             None => {}
         }
         if let Some(full_type) = node.rare.as_ref().and_then(|rare| rare.full_type.as_ref()) {
-            self.message(7, full_type)?;
+            self.sink.message(7, full_type)?;
         }
         self.sink.close()
     }

@@ -115,6 +115,10 @@ impl Function {
     pub fn name(&self) -> &str {
         &self.signature.name
     }
+
+    pub fn node_count(&self) -> usize {
+        self.body.nodes.len()
+    }
 }
 
 impl Body {

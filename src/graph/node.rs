@@ -212,7 +212,7 @@ pub fn split_port(tensor: &str) -> (&str, u32) {
 pub fn is_valid_name(name: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'.') | (byte == b'_');
     let is_allowed = |byte: u8| is_plain(byte) | (byte == b'/') | (byte == b'-') | (byte == b'>');
-    name.bytes().next().is_some_and(is_plain) && name.bytes().fold(true, |valid, byte| valid & is_allowed(byte))
+    name.bytes().next().is_some_and(is_plain) && crate::scan::all(name.as_bytes(), is_allowed)
 }
 
 /// Results of work that depends only on a node's op and attributes, which most nodes share. It

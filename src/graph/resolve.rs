@@ -1,11 +1,15 @@
 //! Turns the input strings of decoded nodes into edges.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 use std::ops::Range;
 
+use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
 
-use super::{Body, Function, Node, NodeId, Output, ProblemKind, split_port};
+use super::{Body, Function, Node, NodeId, ProblemKind, split_port};
 use crate::error::{Result, bail, quoted};
 use crate::limits;
 use crate::ops::{Attrs, OpType, Origin};
@@ -31,6 +35,18 @@ impl<'a> Written<'a> {
 
     pub fn end_node(&mut self) {
         self.ends.push(self.inputs.len());
+    }
+
+    /// Adds the nodes of `later`.
+    pub fn append(&mut self, later: Self) {
+        self.open.extend(later.open.iter().map(|id| NodeId::new(self.ends.len() + id.index())));
+        self.ends.extend(later.ends.iter().map(|end| self.inputs.len() + end));
+        self.inputs.extend(later.inputs);
+    }
+
+    pub fn reserve(&mut self, nodes: usize) {
+        self.ends.reserve(nodes);
+        self.inputs.reserve(2 * nodes);
     }
 
     fn inputs_of(&self, index: usize) -> &[&'a str] {
@@ -62,15 +78,15 @@ pub fn main(body: &mut Body, written: &Written, spare_results: &mut usize) -> Re
         body[id].outputs = vec![DataType::DtInvalid; count].into();
     }
     let mut resolver = Resolver::new(body, false);
-    let edges = resolver.edges(written);
-    finish(resolver.into_leftovers(), edges, body, written);
+    resolver.edges(written);
+    resolver.finish(written);
     Ok(())
 }
 
 pub fn function(function: &mut Function, written: &Written, spare_results: &mut usize) -> Result<()> {
     name_open_ports(&mut function.body, written, spare_results)?;
-    let mut resolver = Resolver::new(&function.body, true);
-    let edges = resolver.edges(written);
+    let mut resolver = Resolver::new(&mut function.body, true);
+    resolver.edges(written);
     let mut results = Vec::new();
     for (index, arg) in function.signature.output_arg.iter().enumerate() {
         let reference = written.results.get(&*arg.name).copied().unwrap_or_default();
@@ -87,9 +103,8 @@ pub fn function(function: &mut Function, written: &Written, spare_results: &mut 
         function.signature.control_output.iter().filter_map(|key| unlisted.remove_entry(&**key)).collect();
     let controls =
         listed.into_iter().chain(unlisted).map(|(key, name)| (key.to_owned(), resolver.node(name))).collect();
-    let leftovers = resolver.into_leftovers();
+    resolver.finish(written);
     (function.body.results, function.body.control_results) = (results, controls);
-    finish(leftovers, edges, &mut function.body, written);
     Ok(())
 }
 
@@ -114,41 +129,34 @@ fn name_open_ports(body: &mut Body, written: &Written, spare_results: &mut usize
 }
 
 struct Resolver<'a> {
-    body: &'a Body,
+    body: &'a mut Body,
     is_function: bool,
-    by_name: HashMap<&'a str, NodeId>,
+    /// The first node of each name. It holds no names, so that the body can change.
+    by_name: HashTable<NodeId>,
+    state: RandomState,
     /// The stand-ins that will follow the body's nodes.
     missing: HashMap<String, NodeId>,
-    flaws: Vec<(NodeId, ProblemKind, String)>,
 }
-
-#[derive(Default)]
-struct Edges {
-    inputs: Vec<Output>,
-    controls: Vec<NodeId>,
-}
-
-/// What resolving found, to be written once nothing borrows the body.
-struct Leftovers {
-    missing: HashMap<String, NodeId>,
-    flaws: Vec<(NodeId, ProblemKind, String)>,
-}
-
-type AllEdges = (Vec<Edges>, Vec<(NodeId, u32)>);
 
 impl<'a> Resolver<'a> {
-    fn new(body: &'a Body, is_function: bool) -> Self {
-        let (mut by_name, mut flaws) = (HashMap::with_capacity(body.nodes.len()), Vec::new());
-        for (id, node) in body.iter() {
-            if *by_name.entry(&*node.name).or_insert(id) != id {
-                flaws.push((id, ProblemKind::DuplicateName, "an earlier node has the same name".to_owned()));
+    fn new(body: &'a mut Body, is_function: bool) -> Self {
+        let (mut by_name, state) = (HashTable::with_capacity(body.nodes.len()), RandomState::default());
+        for id in body.ids() {
+            let hash = |id: &NodeId| state.hash_one(&*body[*id].name);
+            match by_name.entry(hash(&id), |&other| body[other].name == body[id].name, hash) {
+                Entry::Vacant(entry) => _ = entry.insert(id),
+                Entry::Occupied(_) => {
+                    let flaw = (ProblemKind::DuplicateName, "an earlier node has the same name".to_owned());
+                    body[id].rare_mut().flaws.push(flaw);
+                }
             }
         }
-        Self { body, is_function, by_name, missing: HashMap::new(), flaws }
+        Self { body, is_function, by_name, state, missing: HashMap::new() }
     }
 
-    fn into_leftovers(self) -> Leftovers {
-        Leftovers { missing: self.missing, flaws: self.flaws }
+    #[inline]
+    fn find(&self, name: &str) -> Option<NodeId> {
+        self.by_name.find(self.state.hash_one(name), |&id| self.body[id].name == name).copied()
     }
 
     fn missing(&mut self, reference: &str) -> NodeId {
@@ -157,13 +165,13 @@ impl<'a> Resolver<'a> {
     }
 
     fn node(&mut self, name: &str) -> NodeId {
-        self.by_name.get(name).copied().unwrap_or_else(|| self.missing(name))
+        self.find(name).unwrap_or_else(|| self.missing(name))
     }
 
     /// `node` or `node:port`.
     fn in_main(&self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
         let (name, port) = split_port(reference);
-        let &id = self.by_name.get(name)?;
+        let id = self.find(name)?;
         ((port as usize) < self.body[id].outputs.len()).then(|| (id, port..port + 1, false))
     }
 
@@ -173,12 +181,11 @@ impl<'a> Resolver<'a> {
             memchr::memchr(b':', reference.as_bytes()).map(|colon| (&reference[..colon], &reference[colon + 1..]))
         else {
             return self
-                .by_name
-                .get(reference)
+                .find(reference)
                 .filter(|id| id.index() < self.body.arguments.len())
-                .map(|&id| (id, 0..1, false));
+                .map(|id| (id, 0..1, false));
         };
-        let id = *self.by_name.get(name).filter(|id| id.index() >= self.body.arguments.len())?;
+        let id = self.find(name).filter(|id| id.index() >= self.body.arguments.len())?;
         let node = &self.body[id];
         let (arg_name, index) = split_port(port);
         if let Some(rare) = node.rare.as_ref().filter(|rare| !rare.port_names.is_empty()) {
@@ -198,14 +205,14 @@ impl<'a> Resolver<'a> {
         None
     }
 
-    fn edges(&mut self, written: &Written) -> AllEdges {
-        let (mut all, mut unindexed) = (Vec::with_capacity(self.body.nodes.len()), Vec::new());
+    fn edges(&mut self, written: &Written) {
         // For each node, the last that had it as a control input.
         let mut last_controlled = vec![usize::MAX; self.body.nodes.len()];
         for id in self.body.ids() {
             let references = written.inputs_of(id.index());
-            let mut edges = Edges::default();
-            edges.inputs.reserve_exact(references.iter().filter(|reference| !reference.starts_with('^')).count());
+            let data_count = references.iter().filter(|reference| !reference.starts_with('^')).count();
+            let (mut inputs, mut controls) =
+                (Vec::with_capacity(data_count), Vec::with_capacity(references.len() - data_count));
             for reference in references {
                 if let Some(name) = reference.strip_prefix('^') {
                     let control = self.node(name);
@@ -213,48 +220,37 @@ impl<'a> Resolver<'a> {
                         .get_mut(control.index())
                         .is_none_or(|last| std::mem::replace(last, id.index()) != id.index())
                     {
-                        edges.controls.push(control);
+                        controls.push(control);
                     }
                     continue;
                 }
-                if !edges.controls.is_empty() {
+                if !controls.is_empty() {
                     let message = format!("data input {} comes after a control input", quoted(reference));
-                    self.flaws.push((id, ProblemKind::ControlBeforeData, message));
+                    self.body[id].rare_mut().flaws.push((ProblemKind::ControlBeforeData, message));
                 }
                 let found = if self.is_function { self.in_function(reference) } else { self.in_main(reference) };
-                let found = found.filter(|(_, ports, _)| {
-                    edges.inputs.len() + ports.len() <= references.len() + limits::UNINDEXED_INPUTS
-                });
+                let found = found
+                    .filter(|(_, ports, _)| inputs.len() + ports.len() <= references.len() + limits::UNINDEXED_INPUTS);
                 let (node, ports, is_unindexed) = found.unwrap_or_else(|| (self.missing(reference), 0..1, false));
                 if is_unindexed && !ports.is_empty() {
-                    unindexed.push((id, edges.inputs.len() as u32));
+                    self.body[id].rare_mut().unindexed_inputs.push(inputs.len() as u32);
                 }
-                edges.inputs.extend(ports.map(|port| node.output(port)));
+                inputs.extend(ports.map(|port| node.output(port)));
             }
-            all.push(edges);
+            (self.body[id].inputs, self.body[id].controls) = (inputs, controls);
         }
-        (all, unindexed)
     }
-}
 
-fn finish(leftovers: Leftovers, (edges, unindexed): AllEdges, body: &mut Body, written: &Written) {
-    for (node, edges) in body.nodes.iter_mut().zip(edges) {
-        (node.inputs, node.controls) = (edges.inputs, edges.controls);
-    }
-    for (id, position) in unindexed {
-        body[id].rare_mut().unindexed_inputs.push(position);
-    }
-    for (id, kind, message) in leftovers.flaws {
-        body[id].rare_mut().flaws.push((kind, message));
-    }
-    let mut missing: Vec<_> = leftovers.missing.into_iter().collect();
-    missing.sort_unstable_by_key(|&(_, id)| id);
-    let op = OpType::undefined("", Origin::Missing);
-    for (name, _) in missing {
-        body.push(Node::with_outputs(name, op.clone(), Attrs::default(), [DataType::DtInvalid].into()));
-    }
-    if !written.open.is_empty() {
-        type_open_outputs(body, &written.open);
+    fn finish(self, written: &Written) {
+        let mut missing: Vec<_> = self.missing.into_iter().collect();
+        missing.sort_unstable_by_key(|&(_, id)| id);
+        for (name, _) in missing {
+            let op = OpType::undefined("", Origin::Missing);
+            self.body.push(Node::with_outputs(name, op, Attrs::default(), [DataType::DtInvalid].into()));
+        }
+        if !written.open.is_empty() {
+            type_open_outputs(self.body, &written.open);
+        }
     }
 }
 

@@ -80,7 +80,9 @@ impl Importer<'_> {
         if let Some(gradient) = gradient {
             head.attrs.push((self.module.symbol("tf.gradient"), self.attrs.function(&mut self.module, gradient)));
         }
-        self.signature_notes(function, &head.symbol, &mut head.notes).map_err(in_function)?;
+        if self.plan.keeps_everything {
+            self.signature_notes(function, &head.symbol, &mut head.notes).map_err(in_function)?;
+        }
         self.finish(scope, head)
     }
 

@@ -52,7 +52,7 @@ impl<'a> Locator<'a> {
     pub fn node(&mut self, module: &mut Module, node: &Node, function: &str, op_type: Loc, notes: Option<Attr>) -> Loc {
         if self.shared.is_none() {
             let name = module.name_location(&pieces(&node.name, function), Loc::UNKNOWN);
-            return module.fused_location(notes, &[op_type, name]);
+            return module.fused_pair(notes, [op_type, name]);
         }
         let frames = self.frames(&node.name, function);
         let mut parts = vec![op_type];

@@ -51,7 +51,7 @@ pub struct Entry {
 /// The nodes of each body must be in topological order.
 pub fn import(graph: &Graph, plan: &Plan) -> Result<Module> {
     let mut importer = Importer {
-        module: Module::with_room(graph.bodies().map(|(_, body)| body.nodes.len()).sum()),
+        module: module_with_room(graph),
         plan,
         producer: graph.producer(),
         attrs: AttrImporter::new(plan),
@@ -79,6 +79,18 @@ pub fn import(graph: &Graph, plan: &Plan) -> Result<Module> {
     let regions = &[module.new_region(Values::default(), &[], &functions)];
     module.root = module.add_op(NewOp { attrs, regions, loc, ..NewOp::of(OpKind::Module) });
     Ok(module)
+}
+
+fn module_with_room(graph: &Graph) -> Module {
+    let (mut nodes, mut text_len) = (0, 0);
+    for (function, body) in graph.bodies() {
+        let suffix_len = function.map_or(0, |function| 1 + function.name().len());
+        nodes += body.nodes.len();
+        text_len += body.nodes.iter().map(|node| node.name.len() + suffix_len).sum::<usize>();
+    }
+    let mut module = Module::with_room(nodes);
+    module.reserve_locations(2 * nodes + nodes / 16, text_len + text_len / 16);
+    module
 }
 
 struct Importer<'a> {

@@ -20,6 +20,13 @@ impl Loc {
 }
 
 impl Module {
+    pub fn reserve_locations(&mut self, count: usize, text_len: usize) {
+        self.locations.reserve(count);
+        self.location_lists.reserve(count);
+        self.location_text.reserve(text_len);
+    }
+
+    #[inline]
     pub fn add_location(&mut self, data: LocData) -> Loc {
         self.locations.push(data);
         Loc(super::narrow(self.locations.len() - 1))
@@ -99,6 +106,12 @@ impl Module {
     pub fn fused_location(&mut self, metadata: Option<Attr>, parts: &[Loc]) -> Loc {
         let data = self.fuse(metadata, parts);
         self.add_location(data)
+    }
+
+    /// Like [`Self::fused_location`], for two names that differ.
+    pub fn fused_pair(&mut self, metadata: Option<Attr>, names: [Loc; 2]) -> Loc {
+        let parts = Span::push(&mut self.location_lists, names);
+        self.add_location(LocData::Fused { metadata, parts })
     }
 
     pub fn location_text(&self, text: Span) -> &[u8] {

@@ -120,7 +120,7 @@ pub struct Module {
     ops: Vec<OpData>,
     op_lists: Vec<Op>,
     operand_lists: Vec<Value>,
-    regions: Vec<RegionData>,
+    regions: Vec<Box<[RegionData]>>,
     value_types: Vec<Type>,
     /// The blobs that `dense_resource` attributes name.
     pub resources: HashMap<Symbol, Content>,
@@ -149,22 +149,22 @@ impl Default for Module {
 }
 
 impl Module {
-    /// An empty module that holds a graph of this many nodes without growing, which would copy.
+    /// An empty module that holds the ops of this many nodes without growing, which would copy.
     pub fn with_room(nodes: usize) -> Self {
         let mut module = Self::default();
-        module.ops.reserve(3 * nodes + nodes / 8);
-        module.op_lists.reserve(3 * nodes + nodes / 8);
-        module.regions.reserve(nodes + nodes / 8);
-        module.operand_lists.reserve(4 * nodes);
+        module.ops.reserve(2 * nodes + nodes / 16);
+        module.op_lists.reserve(nodes + nodes / 16);
+        module.operand_lists.reserve(3 * nodes);
         module.value_types.reserve(4 * nodes);
-        module.locations.reserve(3 * nodes);
-        module.location_lists.reserve(2 * nodes);
-        module.location_text.reserve(64 * nodes);
         module
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {
-        Symbol(narrow(self.symbols.get_index_of(name).unwrap_or_else(|| self.symbols.insert_full(name.into()).0)))
+        self.find_symbol(name).unwrap_or_else(|| Symbol(narrow(self.symbols.insert_full(name.into()).0)))
+    }
+
+    pub fn find_symbol(&self, name: &str) -> Option<Symbol> {
+        self.symbols.get_index_of(name).map(|index| Symbol(narrow(index)))
     }
 
     pub fn new_values(&mut self, types: impl IntoIterator<Item = Type>) -> Values {

@@ -73,10 +73,20 @@ pub struct OpData {
     /// The dictionary in `<{}>`. Text may have any attribute in either, so read with [`Module::attr`].
     pub properties: Attr,
     pub attrs: Attr,
-    regions: Span,
+    inside: Inside,
     pub loc: Loc,
     /// Where the op is in the text that it was parsed from.
     pub offset: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Inside {
+    Nothing,
+    /// An island's one op, whose results it yields. Nearly every node is such an island, so this
+    /// stands for the region and its yield. The island has the op's location and no attributes.
+    Wrapped(Op),
+    /// An index into the module's `regions`.
+    Regions(u32),
 }
 
 impl OpData {
@@ -112,45 +122,61 @@ impl NewOp<'_> {
 }
 
 impl Module {
+    #[inline]
     pub fn add_op(&mut self, op: NewOp) -> Op {
         let NewOp { name, operands, result_types, properties, attrs, regions, loc, offset } = op;
         let operands = Span::push(&mut self.operand_lists, operands.iter().copied());
         let results = self.new_values(result_types.iter().copied());
-        let regions = Span::push(&mut self.regions, regions.iter().copied());
-        self.push_op(OpData { name, operands, results, properties, attrs, regions, loc, offset })
+        let inside = if regions.is_empty() { Inside::Nothing } else { self.add_regions(regions) };
+        self.push_op(OpData { name, operands, results, properties, attrs, inside, loc, offset })
     }
 
+    fn add_regions(&mut self, regions: &[RegionData]) -> Inside {
+        self.regions.push(regions.into());
+        Inside::Regions(super::narrow(self.regions.len() - 1))
+    }
+
+    pub fn op_count(&self) -> usize {
+        self.ops.len()
+    }
+
+    #[inline]
     fn push_op(&mut self, data: OpData) -> Op {
         self.ops.push(data);
         Op(super::narrow(self.ops.len() - 1))
     }
 
     /// Adds an island that waits for `controls` and yields the results of `inner`, its one op.
+    #[inline]
     pub fn wrap(&mut self, inner: Op, controls: &[Value]) -> Op {
         let OpData { results, loc, offset, .. } = self[inner];
-        let empty = OpData {
-            name: OpKind::Yield.symbol(),
-            operands: Span::push(&mut self.operand_lists, results.iter()),
-            results: Values::default(),
-            properties: Attr::default(),
-            attrs: Attr::default(),
-            regions: Span::default(),
-            loc,
-            offset,
-        };
-        let terminator = self.push_op(empty);
-        let region = self.new_region(Values::default(), &[], &[inner, terminator]);
         let start = self.value_types.len() as u32;
-        self.value_types.extend_from_within(results.0.range());
+        results.0.range().for_each(|index| self.value_types.push(self.value_types[index]));
         let end = self.new_values([Type::CONTROL]).0.end;
         let island = OpData {
             name: OpKind::Island.symbol(),
             operands: Span::push(&mut self.operand_lists, controls.iter().copied()),
             results: Values(Span { start, end }),
-            regions: Span::push(&mut self.regions, [region]),
-            ..empty
+            properties: Attr::default(),
+            attrs: Attr::default(),
+            inside: Inside::Wrapped(inner),
+            loc,
+            offset,
         };
         self.push_op(island)
+    }
+
+    /// Gives an island that [`Self::wrap`] made a real region, with a yield.
+    pub fn spell_out(&mut self, island: Op) {
+        let OpData { inside: Inside::Wrapped(inner), loc, offset, .. } = self[island] else { return };
+        let operands = &Vec::from_iter(self[inner].results.iter());
+        let terminator = self.add_op(NewOp { operands, loc, offset, ..NewOp::of(OpKind::Yield) });
+        let region = self.new_region(Values::default(), &[], &[inner, terminator]);
+        self[island].inside = self.add_regions(&[region]);
+    }
+
+    pub fn spell_out_islands(&mut self) {
+        (0..self.ops.len() as u32).for_each(|index| self.spell_out(Op(index)));
     }
 
     pub fn new_region(&mut self, arguments: Values, argument_locations: &[Loc], ops: &[Op]) -> RegionData {
@@ -177,8 +203,10 @@ impl Module {
         operands.split_at(operands.iter().position(|&operand| self.is_control(operand)).unwrap_or(operands.len()))
     }
 
+    /// An island that [`Self::wrap`] made has none.
+    #[inline]
     pub fn regions(&self, op: Op) -> &[RegionData] {
-        &self.regions[self[op].regions.range()]
+        if let Inside::Regions(index) = self[op].inside { &self.regions[index as usize] } else { &[] }
     }
 
     pub fn region_ops(&self, region: &RegionData) -> &[Op] {
@@ -189,24 +217,35 @@ impl Module {
         self.location_parts(region.argument_locations)
     }
 
-    /// The ops of the first region; none if there is no region.
+    /// The ops of the first region, or the op that an island wraps; else none.
+    #[inline]
     pub fn body(&self, op: Op) -> &[Op] {
-        self.regions(op).first().map_or(&[], |region| self.region_ops(region))
+        match &self[op].inside {
+            Inside::Wrapped(inner) => std::slice::from_ref(inner),
+            _ => self.regions(op).first().map_or(&[], |region| self.region_ops(region)),
+        }
     }
 
     /// Replaces the ops of the first region.
     pub fn set_body(&mut self, op: Op, ops: &[Op]) {
-        let first = self[op].regions.range().next().expect("the op has a region");
-        self.regions[first].ops = Span::push(&mut self.op_lists, ops.iter().copied());
+        let Inside::Regions(index) = self[op].inside else { unreachable!("the op has a region") };
+        self.regions[index as usize][0].ops = Span::push(&mut self.op_lists, ops.iter().copied());
     }
 
     pub fn attr(&self, op: Op, name: &str) -> Option<Attr> {
         self.lookup(self[op].properties, name).or_else(|| self.lookup(self[op].attrs, name))
     }
 
+    /// The op of an island that [`Self::wrap`] made.
+    #[inline]
+    pub fn wrapped_without_region(&self, island: Op) -> Option<Op> {
+        if let Inside::Wrapped(inner) = self[island].inside { Some(inner) } else { None }
+    }
+
     /// The one op of an island that yields exactly that op's results.
+    #[inline]
     pub fn wrapped_op(&self, island: Op) -> Option<Op> {
-        let &[inner, terminator] = self.body(island) else { return None };
+        let &[inner, terminator] = self.body(island) else { return self.wrapped_without_region(island) };
         let forwards = self[terminator].kind() == OpKind::Yield
             && self.operands(terminator).iter().copied().eq(self[inner].results.iter());
         forwards.then_some(inner)

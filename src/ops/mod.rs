@@ -113,7 +113,11 @@ impl Registry {
     }
 
     pub fn add_function(&mut self, signature: OpDef) {
-        self.0.insert(signature.name.clone(), OpType::defined(signature, Origin::Function));
+        self.add(OpType::defined(signature, Origin::Function));
+    }
+
+    pub fn add(&mut self, op: Op) {
+        self.0.insert(op.name.clone(), op);
     }
 
     pub fn get(&mut self, name: &str) -> Op {

@@ -13,8 +13,8 @@ pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static s
     let mut rows = table;
     while !rows.is_empty() {
         let start = memchr::memrchr(b'\n', &rows.as_bytes()[..rows.len() / 2]).map_or(0, |newline| newline + 1);
-        let (row, later) = rows[start..].split_once('\n')?;
-        let (key, columns) = row.split_once('\t')?;
+        let (row, later) = split_at_first(b'\n', &rows[start..])?;
+        let (key, columns) = split_at_first(b'\t', row)?;
         rows = match name.cmp(key) {
             Ordering::Less => &rows[..start],
             Ordering::Equal => return Some((key, columns.trim_end_matches('\r'))),
@@ -22,6 +22,10 @@ pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static s
         };
     }
     None
+}
+
+fn split_at_first(separator: u8, text: &str) -> Option<(&str, &str)> {
+    memchr::memchr(separator, text.as_bytes()).map(|found| (&text[..found], &text[found + 1..]))
 }
 
 #[cfg(test)]

@@ -48,14 +48,14 @@ impl Container {
 
     /// The three share field numbers, so this looks at the depth where the nodes are.
     pub(crate) fn of_wire(message: &[u8]) -> Self {
-        let inner = delimited(message, 2).next().unwrap_or_default();
+        let inner = || delimited(message, 2).next().unwrap_or_default();
         if records(message).next().is_some_and(|first| (first.number, first.wire_type) == (1, wire::VARINT)) {
             Self::SavedModel
         } else if starts_with_node(message) {
             Self::GraphDef
-        } else if starts_with_node(inner) || starts_with_meta_info(message) {
+        } else if starts_with_node(inner()) || starts_with_meta_info(message) {
             Self::MetaGraphDef
-        } else if delimited(inner, 2).next().is_some_and(starts_with_node) {
+        } else if delimited(inner(), 2).next().is_some_and(starts_with_node) {
             Self::SavedModel
         } else {
             Self::GraphDef

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use foldhash::HashMap;
+use prost::Message;
 
 use super::wire;
 use crate::content::Content;
@@ -20,6 +21,24 @@ pub trait Sink {
     fn encoded(&mut self, fields: &[u8]) -> Result<()>;
     /// Runs `write`, or repeats what it wrote when it last ran for the same `key`.
     fn repeatable(&mut self, key: usize, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()>;
+
+    fn message(&mut self, number: u32, message: &impl Message) -> Result<()> {
+        self.open(number);
+        self.encoded(&message.encode_to_vec())?;
+        self.close()
+    }
+
+    /// A top-level message that is too large to wait in a buffer. `size` is that of its wire format.
+    fn stream(
+        &mut self,
+        number: u32,
+        _size: impl FnOnce() -> Result<usize>,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.open(number);
+        write(self)?;
+        self.close()
+    }
 }
 
 /// Output is handed on in pieces of about this size.
@@ -84,6 +103,7 @@ impl<'a> BinarySink<'a> {
         Ok(())
     }
 
+    #[inline]
     fn header(&mut self, number: u32, len: usize) {
         wire::put_tag(&mut self.buffer, number, wire::DELIMITED);
         wire::put_varint(&mut self.buffer, len as u64);
@@ -111,6 +131,9 @@ impl Sink for BinarySink<'_> {
 
     fn content(&mut self, number: u32, value: &Content) -> Result<()> {
         self.header(number, value.len());
+        if value.len() <= Recordings::LONGEST {
+            return Ok(value.write_to(&mut self.buffer)?);
+        }
         self.gaps.push((self.buffer.len(), value.clone()));
         Ok(())
     }
@@ -130,6 +153,79 @@ impl Sink for BinarySink<'_> {
         if (gaps, written) == (self.gaps.len(), self.written) {
             self.recordings.keep(key, 0, &self.buffer[start..]);
         }
+        Ok(())
+    }
+
+    fn stream(
+        &mut self,
+        number: u32,
+        size: impl FnOnce() -> Result<usize>,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let size = size()?;
+        self.header(number, size);
+        self.flush()?;
+        let start = self.written;
+        write(self)?;
+        self.flush().map(|()| debug_assert_eq!(self.written - start, size as u64))
+    }
+}
+
+/// Counts what [`BinarySink`] would write.
+#[derive(Default)]
+pub struct SizeSink {
+    pub size: usize,
+    /// For each open message: its field, and the size before it.
+    open: Vec<(u32, usize)>,
+    known: HashMap<usize, usize>,
+}
+
+impl SizeSink {
+    #[inline]
+    fn field(&mut self, number: u32, len: usize) {
+        self.size += prost::encoding::key_len(number) + prost::length_delimiter_len(len) + len;
+    }
+}
+
+impl Sink for SizeSink {
+    fn open(&mut self, number: u32) {
+        self.open.push((number, std::mem::take(&mut self.size)));
+    }
+
+    fn close(&mut self) -> Result<()> {
+        let (number, before) = self.open.pop().expect("a message is open");
+        let len = std::mem::replace(&mut self.size, before);
+        self.field(number, len);
+        Ok(())
+    }
+
+    fn bytes(&mut self, number: u32, value: &[u8]) {
+        self.field(number, value.len());
+    }
+
+    fn content(&mut self, number: u32, value: &Content) -> Result<()> {
+        self.field(number, value.len());
+        Ok(())
+    }
+
+    fn encoded(&mut self, fields: &[u8]) -> Result<()> {
+        self.size += fields.len();
+        Ok(())
+    }
+
+    fn repeatable(&mut self, key: usize, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if let Some(size) = self.known.get(&key) {
+            self.size += size;
+            return Ok(());
+        }
+        let before = self.size;
+        write(self)?;
+        self.known.insert(key, self.size - before);
+        Ok(())
+    }
+
+    fn message(&mut self, number: u32, message: &impl Message) -> Result<()> {
+        self.field(number, message.encoded_len());
         Ok(())
     }
 }

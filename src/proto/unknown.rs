@@ -16,6 +16,10 @@ impl UnknownFields {
         self.0.insert((message.short_name(), number));
     }
 
+    pub fn merge(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+
     /// Looks through an encoded message, which fails if that is malformed.
     pub fn scan(&mut self, message: &MessageType, wire: &[u8]) -> Result<()> {
         self.scan_nested(message, wire, 0)

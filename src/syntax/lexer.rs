@@ -14,8 +14,18 @@ pub struct Lexer<'a> {
     token_end: usize,
 }
 
+/// A name with its prefix, as `%outputs_12` or `#loc3`.
+#[derive(Clone, Copy)]
+pub struct Name<'a> {
+    pub text: &'a [u8],
+    /// The length of what comes before the number at its end, and that number. Two names never have
+    /// the same stem and number, so `%07` has none.
+    pub numbered: Option<(u8, u32)>,
+}
+
 const BARE: u8 = 1;
 const SUFFIX: u8 = 2;
+const STEM: u8 = 4;
 
 /// Which kinds of identifier each byte may continue.
 static CLASSES: [u8; 256] = {
@@ -23,8 +33,9 @@ static CLASSES: [u8; 256] = {
     let mut byte = 0;
     while byte < 256 {
         table[byte] = match byte as u8 {
-            b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.' => BARE | SUFFIX,
-            b'-' => SUFFIX,
+            b'0'..=b'9' => BARE | SUFFIX,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.' => BARE | SUFFIX | STEM,
+            b'-' => SUFFIX | STEM,
             _ => 0,
         };
         byte += 1;
@@ -142,10 +153,26 @@ impl<'a> Lexer<'a> {
 
     /// `%name`, `#name`, `!name` or `^name`, with its prefix.
     #[inline(always)]
-    pub fn prefixed(&mut self, prefix: u8, what: &str) -> Result<&'a [u8]> {
-        match (self.peek() == Some(prefix)).then(|| self.run(1, |byte| CLASSES[usize::from(byte)] & SUFFIX != 0)) {
-            Some(len @ 2..) => Ok(self.advance(len)),
-            _ => Err(self.expected(what)),
+    pub fn prefixed(&mut self, prefix: u8, what: &str) -> Result<Name<'a>> {
+        let rest = self.rest();
+        let is = |class: u8, index: usize| rest.get(index).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0);
+        if self.peek() != Some(prefix) || !is(SUFFIX, 1) {
+            return Err(self.expected(what));
+        }
+        let mut len = 1;
+        loop {
+            while is(STEM, len) {
+                len += 1;
+            }
+            let (stem_len, mut number) = (len, 0u32);
+            while let Some(digit @ b'0'..=b'9') = rest.get(len) {
+                (len, number) = (len + 1, number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
+            }
+            if !is(STEM, len) {
+                let is_plain = len - stem_len == 1 || ((2..=9).contains(&(len - stem_len)) && rest[stem_len] != b'0');
+                let numbered = u8::try_from(stem_len).ok().filter(|_| is_plain).map(|stem_len| (stem_len, number));
+                return Ok(Name { text: self.advance(len), numbered });
+            }
         }
     }
 

@@ -16,27 +16,24 @@ pub fn is_dash(path: &Path) -> bool {
 
 /// Maps a file, so that only the pages that are used get read. Pipes and devices are read whole.
 pub fn read(path: &Path) -> Result<Bytes, Failure> {
-    read_prepared(path, |_| {})
+    read_advised(path, |_| {})
 }
 
 /// Like [`read`], for the file whose size tells how much memory the work will take. `advise` may
 /// advise the kernel on the mapping, if there is one.
 pub fn read_model(path: &Path, advise: fn(&Mmap)) -> Result<Bytes, Failure> {
-    read_prepared(path, |map| {
-        super::memory::prepare_for(map.len());
-        advise(map);
-    })
+    read_advised(path, advise).inspect(|bytes| super::memory::prepare_for(bytes.len()))
 }
 
-fn read_prepared(path: &Path, prepare: impl FnOnce(&Mmap)) -> Result<Bytes, Failure> {
+fn read_advised(path: &Path, advise: fn(&Mmap)) -> Result<Bytes, Failure> {
     if is_dash(path) && io::stdin().is_terminal() {
         super::progress::stop();
     }
-    if is_dash(path) { read_all(io::stdin().lock()) } else { File::open(path).and_then(|file| map(file, prepare)) }
+    if is_dash(path) { read_all(io::stdin().lock()) } else { File::open(path).and_then(|file| map(file, advise)) }
         .at(path)
 }
 
-fn map(file: File, prepare: impl FnOnce(&Mmap)) -> io::Result<Bytes> {
+fn map(file: File, advise: fn(&Mmap)) -> io::Result<Bytes> {
     let metadata = file.metadata()?;
     if !metadata.is_file() || metadata.len() == 0 {
         return read_all(file);
@@ -44,7 +41,7 @@ fn map(file: File, prepare: impl FnOnce(&Mmap)) -> io::Result<Bytes> {
     // SAFETY: the mapping is only read. It would change if another process wrote to the file
     // meanwhile; our own output never does, because it replaces a file by renaming another.
     let map = unsafe { Mmap::map(&file) }?;
-    prepare(&map);
+    advise(&map);
     Ok(Bytes::from_owner(map))
 }
 

@@ -1,14 +1,74 @@
 //! The allocator. A translation makes several small allocations for each node and touches five
 //! times its input's size in new memory, which with the system's allocator takes half its time.
 
+use std::alloc::{GlobalAlloc, Layout};
+
+use mimalloc::MiMalloc;
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: FewSizes = FewSizes;
+
+/// mimalloc sets half a megabyte aside, in each thread, for each of twelve sizes between 10 and 80 kB.
+/// Growing lists pass through them all, and huge pages make all of it real memory. This uses two.
+struct FewSizes;
+
+#[inline(always)]
+fn rounded(size: usize) -> usize {
+    match size {
+        0x2001..=0x8000 => 0x8000,
+        0x8001..=0x14000 => 0x14000,
+        _ => size,
+    }
+}
+
+#[inline(always)]
+fn rounded_layout(layout: Layout) -> Layout {
+    // SAFETY: the alignment is a layout's, and a size that changes is far from overflowing.
+    unsafe { Layout::from_size_align_unchecked(rounded(layout.size()), layout.align()) }
+}
+
+// SAFETY: each call goes to mimalloc, with sizes that are no smaller and always rounded the same way.
+#[expect(clippy::undocumented_unsafe_blocks)]
+unsafe impl GlobalAlloc for FewSizes {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        unsafe { MiMalloc.alloc(rounded_layout(layout)) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe { MiMalloc.alloc_zeroed(rounded_layout(layout)) }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        unsafe { MiMalloc.dealloc(block, rounded_layout(layout)) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        unsafe { MiMalloc.realloc(block, rounded_layout(layout), rounded(size)) }
+    }
+}
 
 /// The allocator asks for 2 MB pages, which for a small input cost more to clear than they save.
+/// Rust allocates before `main`, so they are refused earlier than that.
+#[cfg(target_os = "linux")]
+#[used]
+// SAFETY: the section holds pointers to functions, and this one only makes a system call.
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn refuse_huge_pages() {
+        let _ = nix::sys::prctl::set_thp_disable(true);
+    }
+    refuse_huge_pages
+};
+
+/// Allows 2 MB pages if the input is large.
 pub fn prepare_for(input_len: usize) {
-    if input_len < 1 << 18 {
+    if input_len >= 1 << 18 {
         #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        let _ = nix::sys::prctl::set_thp_disable(false);
     }
 }
 

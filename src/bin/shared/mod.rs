@@ -3,6 +3,8 @@
 pub mod input;
 mod memory;
 pub mod output;
+#[path = "../../placement.rs"]
+mod placement;
 mod progress;
 mod relay;
 pub mod report;

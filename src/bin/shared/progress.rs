@@ -6,11 +6,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use indicatif::{DecimalBytes, ProgressBar};
+use indicatif::DecimalBytes;
 
 enum State {
     Waiting,
-    Shown(ProgressBar),
+    Shown,
     Stopped,
 }
 
@@ -38,31 +38,37 @@ pub fn start() {
 /// Returns whether to go on.
 fn draw(started: Instant) -> bool {
     let mut state = state();
-    if matches!(*state, State::Waiting) {
-        *state = State::Shown(ProgressBar::new_spinner());
+    if matches!(*state, State::Stopped) {
+        return false;
     }
-    let State::Shown(bar) = &*state else { return false };
+    *state = State::Shown;
     let seconds = started.elapsed().as_secs();
-    bar.set_message(match WRITTEN.load(Ordering::Relaxed) {
+    replace_line(&match WRITTEN.load(Ordering::Relaxed) {
         0 => format!("reading, {seconds} s"),
         bytes => format!("writing, {}, {seconds} s", DecimalBytes(bytes)),
     });
-    bar.tick();
     true
 }
 
+/// Leaves the cursor at the start of the line. indicatif's bars need libm, and loading that takes
+/// a twentieth of a small translation's time.
+fn replace_line(text: &str) {
+    let _ = write!(io::stderr(), "{text:32}\r");
+}
+
 pub fn stop() {
-    if let State::Shown(bar) = std::mem::replace(&mut *state(), State::Stopped) {
-        bar.finish_and_clear();
+    if let State::Shown = std::mem::replace(&mut *state(), State::Stopped) {
+        replace_line("");
     }
 }
 
 /// Takes the line away while `print` writes to the terminal.
 pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
-    match &*state() {
-        State::Shown(bar) => bar.suspend(print),
-        State::Waiting | State::Stopped => print(),
+    let state = state();
+    if let State::Shown = *state {
+        replace_line("");
     }
+    print()
 }
 
 /// Counts what is written, for the line to show.

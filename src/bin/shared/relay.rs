@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread::{self, JoinHandle};
 
+use super::placement::Core;
+
 const PIECE: usize = 1 << 18;
 
 /// Small output is written directly, so that it pays for no thread.
@@ -31,7 +33,11 @@ impl Relay {
         let mut file = self.file.try_clone()?;
         let work =
             move || to_write.iter().try_for_each(|piece| file.write_all(&piece).map(|()| _ = written.send(piece)));
-        Ok(Worker { full, empty, thread: thread::Builder::new().spawn(work)? })
+        let core = Core::current();
+        let thread = thread::Builder::new().spawn(move || core.avoid(work))?;
+        // The new thread can move only once it runs.
+        thread::yield_now();
+        Ok(Worker { full, empty, thread })
     }
 }
 

@@ -1,25 +1,41 @@
 //! Arguments and results as TensorFlow exports them: `_Arg` and `_Retval` nodes in the main graph,
 //! and a signature named after those nodes in a function.
 
-use super::names::{self, Counter};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::names::{self, Counter, Naming};
 use super::node::Finisher;
+use crate::convert::attr::Reader;
 use crate::convert::types;
 use crate::error::Result;
-use crate::export::entry_names;
-use crate::export::lower::{Lowered, Lowerer};
-use crate::graph::{Body, Function, Node, NodeId, split_port};
-use crate::ir::{self, Module, Op};
-use crate::ops::{Attr, Attrs};
+use crate::export::lower::{self, Lowerer};
+use crate::graph::{Body, Function, Node};
+use crate::ir::{self, Module, Op, Type};
+use crate::ops::{Attr, Attrs, Registry};
 use crate::proto::DataType;
+use crate::{limits, parallel};
+
+type AttrsAndDevice = (Attrs, Option<Arc<str>>);
 
 pub struct Exporter<'a> {
-    pub module: &'a Module,
-    pub lowerer: Lowerer<'a>,
-    pub hash: i32,
-    pub finisher: Finisher,
+    module: &'a Module,
+    lowerer: Lowerer<'a>,
+    hash: i32,
+    finisher: Finisher,
+    /// By type and dictionary.
+    arguments: HashMap<(Type, ir::Attr), AttrsAndDevice>,
 }
 
-impl Exporter<'_> {
+impl<'a> Exporter<'a> {
+    /// `hash` goes into the suffix of a repeated name.
+    pub fn new(module: &'a Module, reader: Reader<'a>, hash: i32) -> Self {
+        let (lowerer, finisher) =
+            (Lowerer::new(module, reader, Registry::default()), Finisher::new(limits::TENSOR_EXPANSION));
+        Self { module, lowerer, hash, finisher, arguments: HashMap::default() }
+    }
+
     pub fn main(&mut self, op: Op) -> Result<Body> {
         let (mut body, result_names) = self.named_body(op)?;
         let (module, signature) = (self.module, self.module.signature(op).unwrap_or_default());
@@ -37,7 +53,11 @@ impl Exporter<'_> {
         Ok(body)
     }
 
-    pub fn function(&mut self, op: Op) -> Result<Function> {
+    pub fn functions(&mut self, ops: &[Op]) -> Result<Vec<Function>> {
+        ops.iter().map(|&op| self.function(op).map_err(|error| error.at(self.module[op].offset))).collect()
+    }
+
+    fn function(&mut self, op: Op) -> Result<Function> {
         let module = self.module;
         let (mut body, result_names) = self.named_body(op)?;
         body.control_results = body.control_results.iter().map(|&(_, id)| (body[id].name.clone(), id)).collect();
@@ -83,58 +103,50 @@ impl Exporter<'_> {
 
     /// The body with the names that it has as a graph, and the names of its results.
     fn named_body(&mut self, op: Op) -> Result<(Body, Vec<String>)> {
-        let (module, signature) = (self.module, self.module.signature(op).unwrap_or_default());
-        let Lowered { mut body, ops } = self.lowerer.lower(op, 0, &mut |draft| self.finisher.node(draft))?;
-        for (node, &(ty, dict)) in body.nodes.iter_mut().zip(&signature.inputs) {
-            let shape = types::value_type(module, ty)?.1;
-            let mut attrs = vec![Attr::of_shapes("_output_shapes", [shape.dims.as_deref()])];
-            if node.outputs[0] == DataType::DtResource && !shape.subtypes.is_empty() {
-                attrs.push(Attr::of_dtypes("_handle_dtypes", shape.subtypes.iter().map(|&(dtype, _)| dtype)));
-                attrs.push(Attr::of_shapes("_handle_shapes", shape.subtypes.iter().map(|(_, dims)| dims.as_deref())));
-            }
-            node.attrs = attrs.into_iter().chain(self.boundary_attrs(dict)?).collect();
-            node.device = self.lowerer.device(module.lookup(dict, "tf.device"))?;
-        }
-        let (arguments, mut scratch) = (body.arguments.len(), Vec::new());
-        body.nodes[arguments..]
-            .iter_mut()
-            .zip(&ops)
-            .for_each(|(node, &op)| node.name = names::requested(module, op, &mut scratch));
-
-        // The names in `tf.entry_function` are reserved first, so a node of such a name gives way.
-        let inputs = entry_names(module, op, "inputs", arguments)?;
-        let outputs = entry_names(module, op, "outputs", body.results.len())?;
-        let reserved = outputs.iter().map(|name| split_port(name).0).chain(inputs.iter().copied());
-        let reserved: Vec<String> = reserved.map(|name| names::legal(name.as_bytes())).collect();
-        let mut counter = Counter::new(1, body.nodes.len() + body.results.len());
-        let mut result_names: Vec<String> = reserved.iter().map(|name| counter.unique(name, "")).collect();
-        result_names.truncate(outputs.len());
-        let input_name = |index: usize| {
-            inputs.get(index).map_or_else(|| counter.unique(&signature.name, ""), |name| split_port(name).0.to_owned())
-        };
-        let mut changes: Vec<(NodeId, String)> = body.ids().zip((0..arguments).map(input_name)).collect();
-        let separator = format!("_{}_", self.hash);
-        changes.extend(
-            body.iter().skip(arguments).filter_map(|(id, node)| Some((id, counter.claim(&node.name, &separator)?))),
+        let (module, hash, signature) = (self.module, self.hash, self.module.signature(op).unwrap_or_default());
+        let (body, naming) = parallel::join_for(
+            lower::node_count(module, op),
+            || self.lowerer.lower(op, 0, &mut |draft| self.finisher.node(draft)),
+            || Naming::of(module, op, &signature, hash),
         );
-        result_names.resize_with(body.results.len(), || counter.unique(&signature.name, ""));
-        changes.into_iter().for_each(|(id, name)| body[id].name = name);
-
-        for (id, &op) in body.ids().skip(arguments).zip(&ops) {
-            let mut info = Default::default();
-            names::add_original_names(module, module[op].loc, &body[id].name, &mut info);
-            if info != Default::default() {
-                body[id].rare_mut().debug_info = info;
+        let mut body = body?;
+        for (node, &input) in body.nodes.iter_mut().zip(&signature.inputs) {
+            (node.attrs, node.device) = self.argument(input)?;
+        }
+        let Naming { nodes: names, results, original_names } = naming?;
+        for (id, info) in original_names {
+            body[id].rare_mut().debug_info = info;
+        }
+        let mut unsorted = Vec::new();
+        for ((id, node), name) in body.ids().zip(&mut body.nodes).zip(names) {
+            node.name = name;
+            unsorted.extend((node.controls.len() > 1).then_some(id));
+            // Operands that the OpDef has no place for are dropped.
+            if let Some(most) = self.finisher.input_limit(node) {
+                node.inputs.truncate(most);
             }
+        }
+        for id in unsorted {
             let mut controls = std::mem::take(&mut body[id].controls);
             controls.sort_by(|&a, &b| body[a].name.cmp(&body[b].name));
             body[id].controls = controls;
-            // Operands that the OpDef has no place for are dropped.
-            if let Some(most) = self.finisher.input_limit(&body[id]) {
-                body[id].inputs.truncate(most);
-            }
         }
-        Ok((body, result_names))
+        Ok((body, results))
+    }
+
+    fn argument(&mut self, (ty, dict): (Type, ir::Attr)) -> Result<AttrsAndDevice> {
+        if let Some(known) = self.arguments.get(&(ty, dict)) {
+            return Ok(known.clone());
+        }
+        let (dtype, shape) = types::value_type(self.module, ty)?;
+        let mut attrs = vec![Attr::of_shapes("_output_shapes", [shape.dims.as_deref()])];
+        if dtype == DataType::DtResource && !shape.subtypes.is_empty() {
+            attrs.push(Attr::of_dtypes("_handle_dtypes", shape.subtypes.iter().map(|&(dtype, _)| dtype)));
+            attrs.push(Attr::of_shapes("_handle_shapes", shape.subtypes.iter().map(|(_, dims)| dims.as_deref())));
+        }
+        let attrs = attrs.into_iter().chain(self.boundary_attrs(dict)?).collect();
+        let device = self.lowerer.device(self.module.lookup(dict, "tf.device"))?;
+        Ok(self.arguments.entry((ty, dict)).or_insert((attrs, device)).clone())
     }
 
     fn boundary_attrs(&mut self, dict: ir::Attr) -> Result<Vec<Attr>> {

@@ -13,14 +13,14 @@ use self::function::Exporter;
 use super::{Flags, Output, Translation};
 use crate::convert::attr::{Reader, Renames, Strictness};
 use crate::error::{Error, Result};
-use crate::export::{self, lower::Lowerer};
+use crate::export::{self, lower};
 use crate::graph::Graph;
 use crate::ir::{Module, Op};
-use crate::ops::{self, Registry};
+use crate::ops;
 use crate::proto::container::Encoding;
 use crate::proto::{GradientDef, GraphDef, VersionDef};
 use crate::transform::islands;
-use crate::{limits, syntax, verify};
+use crate::{parallel, syntax, verify};
 
 /// Translates `text` from byte `start` on. Errors carry a byte offset.
 pub fn translate(text: &Bytes, start: usize, flags: &Flags) -> Result<Translation> {
@@ -42,28 +42,34 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
     }
     let functions = export::functions(module)?;
     let versions = export::versions(module).map_err(|error| error.at(module[module.root].offset))?;
-    let reader = Reader::new(module, original_names(module, flags), Strictness::Loose);
-    let mut exporter = Exporter {
-        module,
-        lowerer: Lowerer::new(module, reader, Registry::default()),
-        hash: name_hash(&versions),
-        finisher: node::Finisher::new(limits::TENSOR_EXPANSION),
+    let new_exporter = || {
+        Exporter::new(
+            module,
+            Reader::new(module, original_names(module, flags), Strictness::Loose),
+            name_hash(&versions),
+        )
     };
+    let mut exporter = new_exporter();
     let is_main = |&function: &Op| module.function_name(function) == "main" && !flags.export_entry_to_library;
     let mut graph = Graph {
         has_library: true,
         versions: Some(VersionDef { producer: ops::PRODUCER, ..VersionDef::default() }),
         ..Graph::default()
     };
-    for function in functions.iter().copied().filter(|function| !is_main(function)) {
-        graph.functions.push(exporter.function(function).map_err(|error| error.at(module[function].offset))?);
-        // The gradient keeps its symbol even where functions get their original names back.
-        let gradient = module.attr(function, "tf.gradient").and_then(|gradient| module.referenced(gradient));
-        let function_name = graph.functions[graph.functions.len() - 1].name().to_owned();
-        graph
-            .gradients
-            .extend(gradient.map(|gradient| GradientDef { function_name, gradient_func: gradient.to_owned() }));
-    }
+    let library: Vec<Op> = functions.iter().copied().filter(|function| !is_main(function)).collect();
+    let (first, second) = parallel::halves(
+        &library,
+        |&function| lower::node_count(module, function),
+        |part| exporter.functions(part),
+        |part| new_exporter().functions(part),
+    );
+    graph.functions = first?;
+    graph.functions.extend(second.transpose()?.unwrap_or_default());
+    // The gradient keeps its symbol even where functions get their original names back.
+    graph.gradients.extend(library.iter().zip(&graph.functions).filter_map(|(&op, function)| {
+        let gradient_func = export::gradient(module, op)?.to_owned();
+        Some(GradientDef { function_name: function.name().to_owned(), gradient_func })
+    }));
     match functions.into_iter().find(is_main) {
         Some(main) => {
             (graph.main, graph.versions) =

@@ -5,16 +5,65 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
+use crate::error::Result;
 use crate::export::names::{for_each_name, legalize};
-use crate::ir::{Loc, LocData, Module, Op};
+use crate::export::{entry_names, lower};
+use crate::graph::{NodeId, split_port};
+use crate::ir::{Loc, LocData, Module, Op, Signature};
 use crate::proto::node_def::ExperimentalDebugInfo;
 
-pub fn legal(name: &[u8]) -> String {
+/// The names that a function has as a graph.
+pub struct Naming {
+    /// The arguments come first.
+    pub nodes: Vec<String>,
+    pub results: Vec<String>,
+    /// For the nodes that have any.
+    pub original_names: Vec<(NodeId, ExperimentalDebugInfo)>,
+}
+
+impl Naming {
+    pub fn of(module: &Module, function: Op, signature: &Signature, hash: i32) -> Result<Self> {
+        let (ops, arguments, mut scratch) = (lower::node_ops(module, function), signature.inputs.len(), Vec::new());
+        let result_count = module[module.body(function)[0]].results.len();
+        let mut nodes = vec![String::new(); arguments];
+        nodes.extend(ops.iter().map(|&op| requested(module, op, &mut scratch)));
+
+        // The names in `tf.entry_function` are reserved first, so a node of such a name gives way.
+        let inputs = entry_names(module, function, "inputs", arguments)?;
+        let outputs = entry_names(module, function, "outputs", result_count)?;
+        let reserved = outputs.iter().map(|name| split_port(name).0).chain(inputs.iter().copied());
+        let reserved: Vec<String> = reserved.map(|name| legal(name.as_bytes())).collect();
+        let mut counter = Counter::new(1, nodes.len() + result_count);
+        let mut results: Vec<String> = reserved.iter().map(|name| counter.unique(name, "")).collect();
+        results.truncate(outputs.len());
+        let input_name = |index: usize| {
+            inputs.get(index).map_or_else(|| counter.unique(&signature.name, ""), |name| split_port(name).0.to_owned())
+        };
+        let mut changes: Vec<(usize, String)> = (0..arguments).map(input_name).enumerate().collect();
+        let separator = format!("_{hash}_");
+        let wanted = nodes.iter().enumerate().skip(arguments);
+        changes.extend(wanted.filter_map(|(index, name)| Some((index, counter.claim(name, &separator)?))));
+        results.resize_with(result_count, || counter.unique(&signature.name, ""));
+        changes.into_iter().for_each(|(index, name)| nodes[index] = name);
+
+        let mut original_names = Vec::new();
+        for (index, op) in (arguments..).zip(ops) {
+            let mut info = ExperimentalDebugInfo::default();
+            add_original_names(module, module[op].loc, &nodes[index], &mut info);
+            if !info.original_node_names.is_empty() {
+                original_names.push((NodeId::new(index), info));
+            }
+        }
+        Ok(Self { nodes, results, original_names })
+    }
+}
+
+fn legal(name: &[u8]) -> String {
     legalize(name, |byte| (byte == b'/') | (byte == b'-'))
 }
 
 /// All the names in the op's location joined, or else the name of the op itself.
-pub fn requested(module: &Module, op: Op, scratch: &mut Vec<u8>) -> String {
+fn requested(module: &Module, op: Op, scratch: &mut Vec<u8>) -> String {
     let mut is_named = false;
     scratch.clear();
     for_each_name(module, module[op].loc, &mut |name| {
@@ -47,10 +96,11 @@ impl<'a> Counter<'a> {
             }
         };
         loop {
-            let name = format!("{wanted}{separator}{count}");
+            let name = [wanted, separator, itoa::Buffer::new().format(count)].concat();
             count += 1;
             if !self.taken.contains_key(&*name) {
-                self.taken.extend([(name.clone().into(), self.first_count), (wanted.into(), count)]);
+                self.taken.insert(name.clone().into(), self.first_count);
+                self.taken.entry(wanted.into()).and_modify(|next| *next = count);
                 return Some(name);
             }
         }
@@ -63,16 +113,16 @@ impl<'a> Counter<'a> {
 
 /// An argument's name in a signature: lower case, from the first letter on.
 pub fn argument_name(node_name: &str) -> String {
-    let letters = node_name.bytes().skip_while(|byte| !byte.is_ascii_alphabetic());
-    let name: String = letters
-        .map(|byte| if byte.is_ascii_alphanumeric() { char::from(byte.to_ascii_lowercase()) } else { '_' })
-        .collect();
+    let first_letter = node_name.bytes().position(|byte| byte.is_ascii_alphabetic()).unwrap_or(node_name.len());
+    let lowered = |byte: u8| if byte.is_ascii_alphanumeric() { byte.to_ascii_lowercase() } else { b'_' };
+    let name = node_name.as_bytes()[first_letter..].iter().copied().map(lowered).collect();
+    let name = String::from_utf8(name).expect("what is kept is ASCII");
     if name.is_empty() { "unknown".to_owned() } else { name }
 }
 
 /// Only callees of call sites count as original names. In a fused location the last part is the
 /// node's own, unless it stands alone beside the op's type.
-pub fn add_original_names(module: &Module, loc: Loc, node_name: &str, info: &mut ExperimentalDebugInfo) {
+fn add_original_names(module: &Module, loc: Loc, node_name: &str, info: &mut ExperimentalDebugInfo) {
     let name_of =
         |loc: Loc| if let LocData::Name { name, .. } = module[loc] { Some(module.location_text(name)) } else { None };
     match module[loc] {

@@ -104,10 +104,8 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
 /// Functions are arranged each by itself, so a large library takes two threads.
 pub fn arrange_all(functions: &mut [Function]) -> Result<()> {
     let all = |functions: &mut [Function]| functions.iter_mut().try_for_each(arrange);
-    if functions.len() < 32 {
-        return all(functions);
-    }
-    let (first, second) = functions.split_at_mut(functions.len() / 2);
+    let Some(middle) = crate::parallel::middle(functions, Function::node_count) else { return all(functions) };
+    let (first, second) = functions.split_at_mut(middle);
     let (first, second) = crate::parallel::join(|| all(first), || all(second));
     first.and(second)
 }

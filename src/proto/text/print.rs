@@ -40,7 +40,7 @@ impl<'a> TextSink<'a> {
         Ok(())
     }
 
-    fn message(&self) -> &'static MessageType {
+    fn current(&self) -> &'static MessageType {
         self.messages[self.messages.len() - 1]
     }
 
@@ -50,7 +50,7 @@ impl<'a> TextSink<'a> {
 
     /// Starts the line of a field of the current message.
     fn label(&mut self, number: u32, separator: &[u8]) -> &'static Field {
-        let field = self.message().field(number).expect("callers write fields of the schema");
+        let field = self.current().field(number).expect("callers write fields of the schema");
         self.indent();
         self.buffer.extend_from_slice(field.name.as_bytes());
         self.buffer.extend_from_slice(separator);
@@ -100,7 +100,7 @@ impl<'a> TextSink<'a> {
         if self.messages.len() > limits::MESSAGE_DEPTH + 1 {
             bail!("messages nest more than {} deep", limits::MESSAGE_DEPTH);
         }
-        let message = self.message();
+        let message = self.current();
         let mut records: Vec<Record> = Vec::new();
         if message.is_map_entry && is_whole {
             // A map entry always shows its key and value, though a writer may leave defaults out.

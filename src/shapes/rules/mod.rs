@@ -73,13 +73,14 @@ const FAMILIES: &[Family] = &[
 /// A rule that is ready to run.
 pub struct Entry {
     rule: &'static Rule,
-    signature: OnceLock<Signature>,
+    /// Boxed, since few of the table's are ever parsed.
+    signature: OnceLock<Box<Signature>>,
 }
 
 impl Entry {
     pub fn apply(&self, site: &mut Site) -> Step {
         match *self.rule {
-            Rule::Sig(text) => self.signature.get_or_init(|| Signature::parse(text)).apply(site),
+            Rule::Sig(text) => self.signature.get_or_init(|| Signature::parse(text).into()).apply(site),
             Rule::Code(code) => code(site),
         }
     }
@@ -91,8 +92,11 @@ fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
 }
 
 pub fn find(op: &OpType) -> Option<&'static Entry> {
-    static TABLE: LazyLock<HashMap<&str, Entry>> =
-        LazyLock::new(|| all().map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })).collect());
+    static TABLE: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
+        let mut table = HashMap::with_capacity_and_hasher(1500, Default::default());
+        table.extend(all().map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })));
+        table
+    });
     static DATASET: Entry = Entry { rule: &Rule::Sig("-> []"), signature: OnceLock::new() };
     let makes_dataset = || matches!(op.output_args(), [only] if only.r#type() == DataType::DtVariant);
     let dataset = || (op.name.contains("Dataset") && makes_dataset()).then_some(&DATASET);

@@ -5,6 +5,7 @@ use super::{Parser, ascii};
 use crate::error::{Error, Result, bail, quoted};
 use crate::ir::{Attr, Loc, LocData, Type};
 use crate::limits;
+use crate::syntax::lexer::{Lexer, Name};
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -35,7 +36,7 @@ pub struct Aliases<'a> {
 impl<'a> Aliases<'a> {
     pub fn new(text_len: usize) -> Self {
         let most_expanded = limits::ALIAS_EXPANSION.saturating_add(text_len.saturating_mul(limits::ALIAS_RATIO));
-        Self { by_name: NameMap::default(), undefined: 0, deepest: 0, expanded: 0, most_expanded }
+        Self { by_name: NameMap::new(text_len), undefined: 0, deepest: 0, expanded: 0, most_expanded }
     }
 
     #[inline]
@@ -49,8 +50,8 @@ impl<'a> Aliases<'a> {
 
     /// What `name` stands for, if it is defined.
     #[inline]
-    pub fn expand(&mut self, name: &[u8], depth: usize) -> Result<Option<Target>> {
-        let Some(&Alias { target, depth: Some(own_depth), size }) = self.by_name.get(name) else { return Ok(None) };
+    pub fn expand(&mut self, name: Name, depth: usize) -> Result<Option<Target>> {
+        let Some(Alias { target, depth: Some(own_depth), size }) = self.by_name.get(name) else { return Ok(None) };
         self.reach_depth(depth + usize::from(own_depth))?;
         self.expanded += size;
         if self.expanded > self.most_expanded {
@@ -59,33 +60,28 @@ impl<'a> Aliases<'a> {
         Ok(Some(target))
     }
 
-    pub fn finish(&self) -> Result<()> {
+    pub fn finish(&self, text: &[u8]) -> Result<()> {
         if self.undefined == 0 {
             return Ok(());
         }
-        match self.by_name.iter().filter(|(_, alias)| alias.depth.is_none()).min_by_key(|(_, alias)| alias.size) {
-            Some((name, alias)) => {
-                Err(Error::new(format!("location alias {} was never defined", quoted(&ascii(name)))).at(alias.size))
-            }
-            None => Ok(()),
-        }
+        let uses = self.by_name.values().filter(|alias| alias.depth.is_none()).map(|alias| alias.size);
+        let Some(first_use) = uses.min() else { return Ok(()) };
+        let name = Lexer::new(text, first_use).prefixed(b'#', "a location")?.text;
+        Err(Error::new(format!("location alias {} was never defined", quoted(&ascii(name)))).at(first_use))
     }
 }
 
 impl<'a> Parser<'a> {
     /// An op's location may name an alias that the end of the file defines.
-    pub(super) fn deferred_location(&mut self, name: &'a [u8], start: usize) -> Result<Loc> {
-        // Such aliases come one for each op, and growing the table would copy it.
-        if self.aliases.undefined == 0 {
-            self.aliases.by_name.reserve(std::mem::take(&mut self.expected_ops));
-        }
+    #[inline(always)]
+    pub(super) fn deferred_location(&mut self, name: Name<'a>, start: usize) -> Result<Loc> {
         let (alias, _) = self.aliases.by_name.get_or_insert(name, || {
             self.aliases.undefined += 1;
             Alias { target: Target::Loc(self.module.add_location(LocData::Unknown)), depth: None, size: start }
         });
         match alias.target {
             Target::Loc(loc) => Ok(loc),
-            _ => Err(Error::new(format!("{} is no location", quoted(&ascii(name)))).at(start)),
+            _ => Err(Error::new(format!("{} is no location", quoted(&ascii(name.text)))).at(start)),
         }
     }
 
@@ -94,8 +90,8 @@ impl<'a> Parser<'a> {
         let start = self.lexer.position();
         let is_type = self.lexer.sees("!");
         let name = self.lexer.prefixed(if is_type { b'!' } else { b'#' }, "the name of an alias")?;
-        let refuse = |cause: &str| Err(Error::new(format!("alias {} {cause}", quoted(&ascii(name)))).at(start));
-        if name.contains(&b'.') {
+        let refuse = |cause: &str| Err(Error::new(format!("alias {} {cause}", quoted(&ascii(name.text)))).at(start));
+        if name.text.contains(&b'.') {
             return refuse("has a '.', which is kept for the names of dialects");
         }
         self.lexer.expect("=")?;
@@ -137,25 +133,24 @@ impl<'a> Parser<'a> {
 
     /// Reads the rest of the text by itself. Returns whether it was all locations that need nothing before them.
     pub(super) fn only_locations(&mut self) -> bool {
-        self.aliases.by_name.reserve(memchr::memchr_iter(b'=', self.lexer.rest()).count().min(1 << 21));
         let is_read =
             std::iter::from_fn(|| self.lexer.sees("#").then(|| self.alias_definition())).all(|outcome| outcome.is_ok());
-        let is_location = |(_, alias): (_, &Alias)| matches!(alias.target, Target::Loc(_));
+        let is_location = |alias: &Alias| matches!(alias.target, Target::Loc(_));
         is_read
             && self.lexer.peek().is_none()
             && !self.module.has_location_metadata()
-            && self.aliases.by_name.iter().all(is_location)
+            && self.aliases.by_name.values().all(is_location)
     }
 
     /// Takes what `other` found with [`Self::only_locations`] in place of reading the rest of the
     /// text, unless there is an error to report.
     pub(super) fn adopt_locations(&mut self, other: &Self) {
         let mut fills = Vec::with_capacity(self.aliases.undefined);
-        for (name, alias) in self.aliases.by_name.iter() {
-            match (*alias, other.aliases.by_name.get(name)) {
+        for pair in self.aliases.by_name.paired_with(&other.aliases.by_name) {
+            match pair {
                 (
                     Alias { target: Target::Loc(own), depth: None, .. },
-                    Some(&Alias { target: Target::Loc(theirs), .. }),
+                    Some(Alias { target: Target::Loc(theirs), .. }),
                 ) => fills.push((own, theirs)),
                 (Alias { depth: Some(_), .. }, None) => {}
                 _ => return,
@@ -167,8 +162,10 @@ impl<'a> Parser<'a> {
 
     /// What the alias `name`, which began at `start`, stands for.
     #[inline]
-    pub(super) fn alias(&mut self, name: &[u8], start: usize) -> Result<Target> {
+    pub(super) fn alias(&mut self, name: Name, start: usize) -> Result<Target> {
         let target = self.aliases.expand(name, self.depth).map_err(|error| error.at(start))?;
-        target.ok_or_else(|| Error::new(format!("undefined symbol alias id {}", quoted(&ascii(&name[1..])))).at(start))
+        target.ok_or_else(|| {
+            Error::new(format!("undefined symbol alias id {}", quoted(&ascii(&name.text[1..])))).at(start)
+        })
     }
 }

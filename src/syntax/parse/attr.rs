@@ -6,6 +6,7 @@ use crate::content::{Content, sign_extend};
 use crate::error::{Error, Result, quoted};
 use crate::float::FloatFormat;
 use crate::ir::{Attr, AttrData, Blob, Elements, Sign, Symbol, Type, TypeData};
+use crate::syntax::lexer::Name;
 
 impl Parser<'_> {
     /// attribute = string | number [ ":" type ] | array | dictionary | symbol | dialect-attribute | keyword | type
@@ -74,8 +75,9 @@ impl Parser<'_> {
         Ok(self.module.dict_attr(entries))
     }
 
+    #[inline]
     pub(super) fn optional_dictionary(&mut self) -> Result<Attr> {
-        if self.lexer.sees("{") && !self.lexer.sees("{-#") { self.dictionary() } else { Ok(Attr::default()) }
+        if self.lexer.sees("{") && !self.lexer.sees("{-#") { self.remembered_dictionary() } else { Ok(Attr::default()) }
     }
 
     /// key = bare-identifier | string
@@ -175,10 +177,10 @@ impl Parser<'_> {
     /// dialect-attribute = "#" alias | "#" dialect "." name [ "<" body ">" ] | "#" dialect "<" body ">"
     fn dialect_attribute(&mut self) -> Result<Attr> {
         let start = self.lexer.position();
-        let name = self.lexer.prefixed(b'#', "an attribute")?;
+        let alias @ Name { text: name, .. } = self.lexer.prefixed(b'#', "an attribute")?;
         let has_body = self.lexer.sees("<") && self.lexer.position() == self.lexer.token_end();
         if !has_body && !name.contains(&b'.') {
-            return match self.alias(name, start)? {
+            return match self.alias(alias, start)? {
                 Target::Attr(attr) => Ok(attr),
                 _ => Err(Error::new("a location cannot stand here").at(start)),
             };

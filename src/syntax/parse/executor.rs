@@ -10,7 +10,6 @@ impl Parser<'_> {
         let mark = self.operands.len();
         match kind {
             OpKind::Graph => return self.graph_or_island(op, mark, OpKind::Fetch),
-            OpKind::Island => return self.island(op, mark),
             OpKind::Sink => {
                 self.lexer.expect("[")?;
                 self.operand(mark)?;
@@ -103,7 +102,8 @@ impl Parser<'_> {
 
     /// "tf_executor.island" [ "(" controls ")" ] ( "wraps" generic-op [ location ] | region [ dictionary ] )
     #[inline]
-    fn island(&mut self, op: NewOp, mark: usize) -> Result<Op> {
+    pub(super) fn island(&mut self, op: NewOp) -> Result<Op> {
+        let mark = self.operands.len();
         if self.lexer.eat("(") {
             self.list(")", |parser| parser.operand(mark))?;
             self.check_operands(mark, std::iter::repeat_n(Type::CONTROL, self.operands.len() - mark), op.offset)?;
@@ -115,7 +115,10 @@ impl Parser<'_> {
         self.module[inner].loc = self.trailing_location()?.unwrap_or_default();
         self.take_operands(mark);
         let island = self.module.wrap(inner, &self.scratch_values);
-        self.module[island].attrs = self.optional_dictionary()?;
+        if self.lexer.sees("{") || self.lexer.sees("loc") {
+            self.module.spell_out(island);
+            self.module[island].attrs = self.optional_dictionary()?;
+        }
         Ok(island)
     }
 

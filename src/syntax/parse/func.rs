@@ -18,7 +18,7 @@ impl Parser<'_> {
     }
 
     fn attributes_clause(&mut self) -> Result<Attr> {
-        if self.lexer.eat_keyword("attributes") { self.dictionary() } else { Ok(Attr::default()) }
+        if self.lexer.eat_keyword("attributes") { self.remembered_dictionary() } else { Ok(Attr::default()) }
     }
 
     /// "func.func" [ visibility ] "@" name "(" arguments ")" [ "->" results ] [ "attributes" dictionary ] [ region ]
@@ -53,7 +53,7 @@ impl Parser<'_> {
     }
 
     fn type_with_attrs(&mut self) -> Result<(Type, Attr)> {
-        Ok((self.ty()?, self.optional_dictionary()?))
+        Ok((self.remembered_type()?, self.optional_dictionary()?))
     }
 
     /// ( "return" | "tf_executor.yield" | "tf_executor.fetch" ) [ operands ":" types ], with a dictionary at either end

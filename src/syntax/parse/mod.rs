@@ -8,16 +8,16 @@ mod func;
 mod location;
 mod name_map;
 mod op;
+mod repeats;
 mod scope;
 mod types;
 
 use bytes::Bytes;
-use foldhash::HashMap;
 
 use self::alias::Aliases;
-use self::op::Tail;
+use self::repeats::Repeats;
 use self::scope::Scopes;
-use super::lexer::Lexer;
+use super::lexer::{Lexer, Name};
 use crate::content::Content;
 use crate::error::{Error, Result};
 use crate::ir::{Loc, Module, NewOp, Op, OpKind, Type, Value, Values};
@@ -25,22 +25,34 @@ use crate::limits;
 
 /// Parses `text` from byte `start` on. Large tensors stay slices of it. Errors carry a byte offset.
 pub fn parse(text: &Bytes, start: usize) -> Result<Module> {
-    let sample = &text[start..text.len().min(start + (1 << 16))];
-    let line_len = (sample.len() / (1 + memchr::memchr_iter(b'\n', sample).count())).max(256);
-    let mut parser = Parser::new(text, start, ((text.len() - start) / line_len).min(1 << 20));
-    let mut ops = Vec::new();
     // A third of what TensorFlow prints is the definitions of locations, after the module.
-    if let Some(appendix) = appendix_start(text).filter(|&appendix| appendix > start) {
-        let mut other = Parser::new(text, appendix, 0);
+    let appendix = appendix_start(text).filter(|&appendix| appendix > start);
+    let nodes = expected_lines(&text[start..appendix.unwrap_or(text.len())]);
+    let mut parser = Parser::new(text, start, nodes);
+    let mut ops = Vec::new();
+    if let Some(appendix) = appendix {
+        let (mut other, aliases) = (Parser::new(text, appendix, 0), expected_lines(&text[appendix..]));
+        other.module.reserve_locations(aliases, (text.len() - appendix).saturating_sub(24 * aliases));
+        parser.module.reserve_locations(nodes + aliases, 0);
         let (outcome, is_apart) =
             crate::parallel::join(|| parser.top_level(&mut ops, appendix), || other.only_locations());
         outcome?;
         if is_apart && parser.lexer.position() == appendix {
             parser.adopt_locations(&other);
         }
+    } else {
+        parser.module.reserve_locations(3 * nodes, 48 * nodes);
     }
     parser.top_level(&mut ops, text.len())?;
     parser.finish(&ops)
+}
+
+/// A guess from samples all over the text, to take room for.
+fn expected_lines(text: &[u8]) -> usize {
+    const STEP: usize = 16;
+    let samples = text.chunks(text.len() / 4096 + 256).step_by(STEP);
+    let lines = STEP * samples.map(|sample| memchr::memchr_iter(b'\n', sample).count()).sum::<usize>();
+    (lines + lines / 16).min(text.len() / 32)
 }
 
 /// Where a long run of lines that start with `#` ends the text.
@@ -57,18 +69,14 @@ struct Parser<'a> {
     module: Module,
     aliases: Aliases<'a>,
     scopes: Scopes<'a>,
-    /// What follows a generic op's operands, by its text. Most ops repeat an earlier one's.
-    tails: HashMap<&'a [u8], Tail>,
-    /// The function types at the ends of those tails.
-    signatures: HashMap<&'a [u8], Type>,
-    location_finder: memchr::memmem::Finder<'static>,
+    repeats: Repeats<'a>,
+    /// The names before the ops being parsed, innermost last, each with its number of results.
+    result_names: Vec<(Name<'a>, usize)>,
     /// The operands of the ops being parsed, innermost last, each with its place.
     operands: Vec<(Value, usize)>,
     scratch_values: Vec<Value>,
     scratch_types: Vec<Type>,
     scratch_locations: Vec<Loc>,
-    /// A guess from the length of the first lines.
-    expected_ops: usize,
     depth: usize,
     spare_results: usize,
 }
@@ -80,15 +88,13 @@ impl<'a> Parser<'a> {
             lexer: Lexer::new(text, start),
             module: Module::with_room(expected_ops),
             aliases: Aliases::new(text.len()),
-            scopes: Scopes::default(),
-            tails: HashMap::default(),
-            signatures: HashMap::default(),
-            location_finder: memchr::memmem::Finder::new(" loc("),
+            scopes: Scopes::new(text.len()),
+            repeats: Repeats::default(),
+            result_names: Vec::new(),
             operands: Vec::new(),
             scratch_values: Vec::new(),
             scratch_types: Vec::new(),
             scratch_locations: Vec::new(),
-            expected_ops,
             depth: 0,
             spare_results: limits::SPARE_RESULTS + text.len(),
         }
@@ -109,7 +115,7 @@ impl<'a> Parser<'a> {
     /// Ops that are not one module get a module around them.
     fn finish(mut self, ops: &[Op]) -> Result<Module> {
         self.scopes.finish()?;
-        self.aliases.finish()?;
+        self.aliases.finish(self.text)?;
         self.module.root = match *ops {
             [] => return Err(Error::new("the text holds no operation")),
             [only] if self.module[only].kind() == OpKind::Module => only,

@@ -1,24 +1,14 @@
 //! Operations in general, their generic form, and regions.
 
-use foldhash::HashMap;
-
 use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
-use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Symbol, Type, TypeData, Value};
+use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Type, TypeData, Value};
 use crate::limits;
+use crate::syntax::lexer::{Lexer, Name};
 use crate::syntax::type_text;
 
-/// What follows the operands of a generic op that has no regions.
-#[derive(Clone, Copy)]
-pub struct Tail {
-    properties: Attr,
-    attrs: Attr,
-    /// A function type.
-    signature: Type,
-}
-
 /// An argument of a region: its name, the name's place, its type and its location.
-pub type Argument<'a> = (&'a [u8], usize, Type, Loc);
+pub type Argument<'a> = (Name<'a>, usize, Type, Loc);
 
 const ONE_BLOCK: &str =
     "functions must be of a single Graph with single op Islands: only single block functions are supported";
@@ -27,20 +17,15 @@ impl<'a> Parser<'a> {
     /// operation = [ result { "," result } "=" ] ( generic-op | custom-op ) [ location ];  result = "%" name [ ":" count ]
     pub(super) fn operation(&mut self) -> Result<Op> {
         let start = self.lexer.position();
-        let mut at_names = self.lexer;
-        let (mut named, mut first_two) = (0, [None; 2]);
-        let mut name_count = 0;
-        while self.lexer.sees("%") || name_count > 0 {
-            let result = self.result_name()?;
-            named += result.1;
-            if let Some(slot) = first_two.get_mut(name_count) {
-                *slot = Some(result);
-                at_names = self.lexer;
-            }
-            name_count += 1;
-            if !self.lexer.eat(",") {
+        let mark = self.result_names.len();
+        let mut has_more = self.lexer.sees("%");
+        while has_more {
+            let name = self.lexer.prefixed(b'%', "the name of a result")?;
+            let count = if self.lexer.eat(":") { self.lexer.decimal::<u32>("a number of results")? } else { 1 };
+            self.result_names.push((name, count as usize));
+            has_more = self.lexer.eat(",");
+            if !has_more {
                 self.lexer.expect("=")?;
-                break;
             }
         }
         let op =
@@ -49,39 +34,30 @@ impl<'a> Parser<'a> {
             self.module[op].loc = loc;
         }
         let results = self.module[op].results;
-        if name_count > 0 && named != results.len() {
+        let named: usize = self.result_names[mark..].iter().map(|&(_, count)| count).sum();
+        if self.result_names.len() > mark && named != results.len() {
             return Err(Error::new(format!(
                 "operation defines {} results but was provided {named} to bind",
                 results.len()
             ))
             .at(start));
         }
-        // Names past the second are rare, so they are read again and not kept in a list.
-        let after = std::mem::replace(&mut self.lexer, at_names);
         let mut next = 0;
-        for index in 0..name_count {
-            let (name, count) = match first_two.get(index) {
-                Some(&Some(result)) => result,
-                _ => self.lexer.expect(",").and_then(|()| self.result_name())?,
-            };
+        for &(name, count) in &self.result_names[mark..] {
             self.scopes.define(name, results.slice(next..next + count), start)?;
             next += count;
         }
-        self.lexer = after;
+        self.result_names.truncate(mark);
         Ok(op)
-    }
-
-    #[inline]
-    fn result_name(&mut self) -> Result<(&'a [u8], usize)> {
-        let name = self.lexer.prefixed(b'%', "the name of a result")?;
-        Ok((name, if self.lexer.eat(":") { self.lexer.decimal::<u32>("a number of results")? as usize } else { 1 }))
     }
 
     fn custom_op(&mut self) -> Result<Op> {
         let before = self.lexer;
+        if self.lexer.eat_keyword("tf_executor.island") {
+            return self.island(NewOp { offset: before.position(), ..NewOp::of(OpKind::Island) });
+        }
         let name = self.lexer.word();
         let kind = match name {
-            b"tf_executor.island" => OpKind::Island,
             b"module" => OpKind::Module,
             b"func" => OpKind::Func,
             b"return" | b"std.return" => OpKind::Return,
@@ -123,65 +99,35 @@ impl<'a> Parser<'a> {
     /// generic-op = string "(" operands ")" [ "<" dictionary ">" ] [ "(" regions ")" ] [ dictionary ] ":" function-type
     pub(super) fn generic_op(&mut self) -> Result<Op> {
         let offset = self.lexer.position();
-        let name = self.op_name()?;
+        if !self.lexer.sees("\"") {
+            return Err(self.lexer.expected("operation name in quotes"));
+        }
+        let name = self.remembered_op_name()?;
         let mark = self.operands.len();
         self.lexer.expect("(")?;
         self.list(")", |parser| parser.operand(mark))?;
-        let mut regions = Vec::new();
-        let Tail { properties, attrs, signature } =
-            self.remembered(|parser| &mut parser.tails, |parser| parser.tail(name, &mut regions))?;
-        let op = NewOp { name, properties, attrs, regions: &regions, offset, ..NewOp::default() };
-        self.finish_op(op, mark, signature)
-    }
-
-    fn op_name(&mut self) -> Result<Symbol> {
-        if self.lexer.sees("\"") { self.key() } else { Err(self.lexer.expected("operation name in quotes")) }
-    }
-
-    /// Runs `parse`, unless the same text was read before: the rest of the line, up to its location.
-    #[inline]
-    fn remembered<T: Copy>(
-        &mut self,
-        known: fn(&mut Self) -> &mut HashMap<&'a [u8], T>,
-        parse: impl FnOnce(&mut Self) -> Result<(T, bool)>,
-    ) -> Result<T> {
-        const LONGEST: usize = 2048;
-        let ahead = &self.lexer.rest()[..self.lexer.rest().len().min(LONGEST)];
-        let line = &ahead[..memchr::memchr(b'\n', ahead).unwrap_or(0)];
-        let text = line[..self.location_finder.find(line).unwrap_or(line.len())].trim_ascii_end();
-        if let Some(&value) = known(self).get(text) {
-            self.lexer.advance(text.len());
-            return Ok(value);
-        }
-        let end = self.lexer.position() + text.len();
-        let (value, is_context_free) = parse(self)?;
-        if is_context_free && self.lexer.token_end() == end {
-            known(self).insert(text, value);
-        }
-        Ok(value)
-    }
-
-    fn tail(&mut self, name: Symbol, regions: &mut Vec<RegionData>) -> Result<(Tail, bool)> {
         if self.lexer.sees("[") {
             return Err(Error::new(ONE_BLOCK).at(self.lexer.position()));
         }
         let mut properties = Attr::default();
         if self.lexer.eat("<") {
-            properties = self.dictionary()?;
+            properties = self.remembered_dictionary()?;
             self.lexer.expect(">")?;
         }
+        let mut regions = Vec::new();
         if self.lexer.eat("(") {
             let is_isolated = matches!(OpKind::of(name), OpKind::Module | OpKind::Func);
-            *regions = self.collect(")", |parser| parser.region(Vec::new(), is_isolated, None))?;
+            regions = self.collect(")", |parser| parser.region(Vec::new(), is_isolated, None))?;
         }
         let attrs = self.optional_dictionary()?;
         self.lexer.expect(":")?;
         let start = self.lexer.position();
-        let signature = self.remembered(|parser| &mut parser.signatures, |parser| Ok((parser.ty()?, true)))?;
+        let signature = self.remembered_signature()?;
         if !matches!(self.module[signature], TypeData::Function { .. }) {
             return Err(Error::new("expected function type").at(start));
         }
-        Ok((Tail { properties, attrs, signature }, regions.is_empty()))
+        let op = NewOp { name, properties, attrs, regions: &regions, offset, ..NewOp::default() };
+        self.finish_op(op, mark, signature)
     }
 
     /// operand = "%" name [ "#" number ]. The op's operands so far are those from `mark` on.
@@ -193,11 +139,11 @@ impl<'a> Parser<'a> {
         let number = if is_numbered { self.lexer.decimal::<u32>("a result number")? as usize } else { 0 };
         let value = match self.scopes.get(name) {
             Some(values) => values.get(number).ok_or_else(|| {
-                Error::new(format!("reference to invalid result number: {} has {}", ascii(name), values.len()))
+                Error::new(format!("reference to invalid result number: {} has {}", ascii(name.text), values.len()))
                     .at(start)
             })?,
             None => {
-                self.scopes.note_early_use(name, start, self.operands.len() - mark);
+                self.scopes.note_early_use(name.text, start, self.operands.len() - mark);
                 self.module.new_values([Type::CONTROL]).at(0)
             }
         };
@@ -230,7 +176,7 @@ impl<'a> Parser<'a> {
         }
         match operands.iter().zip(types).find(|&(&(value, _), ty)| self.module.type_of(value) != ty) {
             Some((&(value, start), ty)) if !self.scopes.has_early_use() => {
-                let name = ascii(crate::syntax::lexer::Lexer::new(self.text, start).prefixed(b'%', "an operand")?);
+                let name = ascii(Lexer::new(self.text, start).prefixed(b'%', "an operand")?.text);
                 let (written, actual) =
                     (type_text(&self.module, ty), type_text(&self.module, self.module.type_of(value)));
                 Err(Error::new(format!(
@@ -295,12 +241,7 @@ impl<'a> Parser<'a> {
             }
             self.lexer.expect(":")?;
         }
-        let outer = is_isolated.then(|| std::mem::take(&mut self.scopes));
-        // The first function is usually the largest by far, and growing its table would copy it.
-        if terminator == Some(OpKind::Fetch) && self.tails.is_empty() {
-            self.scopes.reserve(self.expected_ops);
-        }
-        let mark = self.scopes.enter_region();
+        let outer = self.scopes.enter_region(is_isolated);
         let values = self.module.new_values(arguments.iter().map(|&(_, _, ty, _)| ty));
         for (index, &(name, start, ..)) in arguments.iter().enumerate() {
             self.scopes.define(name, values.slice(index..index + 1), start)?;
@@ -317,10 +258,7 @@ impl<'a> Parser<'a> {
             ops.push(self.module.add_op(NewOp { offset: self.lexer.position(), ..NewOp::of(kind) }));
         }
         self.lexer.expect("}")?;
-        match outer {
-            Some(outer) => std::mem::replace(&mut self.scopes, outer).finish()?,
-            None => self.scopes.leave_region(mark),
-        }
+        self.scopes.leave_region(outer)?;
         let locations: Vec<Loc> = arguments.iter().map(|&(.., loc)| loc).collect();
         Ok(self.module.new_region(values, &locations, &ops))
     }
@@ -329,7 +267,7 @@ impl<'a> Parser<'a> {
     pub(super) fn argument(&mut self) -> Result<(Argument<'a>, Attr)> {
         let (start, name) = (self.lexer.position(), self.lexer.prefixed(b'%', "the name of an argument")?);
         self.lexer.expect(":")?;
-        let (ty, attrs) = (self.ty()?, self.optional_dictionary()?);
+        let (ty, attrs) = (self.remembered_type()?, self.optional_dictionary()?);
         Ok(((name, start, ty, self.trailing_location()?.unwrap_or_default()), attrs))
     }
 }

@@ -4,69 +4,93 @@ use super::ascii;
 use super::name_map::NameMap;
 use crate::error::{Error, Result, quoted};
 use crate::ir::Values;
+use crate::syntax::lexer::Name;
 
-/// The names of one function.
-#[derive(Default)]
 pub struct Scopes<'a> {
     /// Each with the number of its region. A name stays after its region has closed, unseen.
     names: NameMap<'a, (Values, u32)>,
     is_closed: Vec<bool>,
+    /// Names of open regions that an isolated one has taken for itself.
+    shadowed: Vec<(Name<'a>, (Values, u32))>,
     current: u32,
+    isolated: Isolated<'a>,
+}
+
+/// The innermost region that sees no outer values.
+#[derive(Default)]
+struct Isolated<'a> {
+    region: u32,
+    first_shadowed: usize,
     /// The first use of a name that was not visible: the name, its place, and the operand's number.
     /// Whether the name turns up later decides which error it is.
     early_use: Option<(&'a [u8], usize, usize)>,
 }
 
+/// What to go back to at the end of a region.
+pub struct Outer<'a>(u32, Option<Isolated<'a>>);
+
 impl<'a> Scopes<'a> {
-    pub fn reserve(&mut self, names: usize) {
-        self.names.reserve(names);
+    /// Region 0 is the outermost, which never closes.
+    pub fn new(text_len: usize) -> Self {
+        let (is_closed, isolated) = (vec![false], Isolated::default());
+        Self { names: NameMap::new(text_len), is_closed, shadowed: Vec::new(), current: 0, isolated }
     }
 
-    #[inline]
-    pub fn get(&self, name: &[u8]) -> Option<Values> {
-        self.names
-            .get(name)
-            .filter(|&&(_, region)| self.is_closed.get(region as usize) != Some(&true))
-            .map(|&(values, _)| values)
+    #[inline(always)]
+    pub fn get(&self, name: Name) -> Option<Values> {
+        let (values, region) = self.names.get(name)?;
+        (region >= self.isolated.region && !self.is_closed[region as usize]).then_some(values)
     }
 
     pub fn note_early_use(&mut self, name: &'a [u8], offset: usize, operand: usize) {
-        self.early_use.get_or_insert((name, offset, operand));
+        self.isolated.early_use.get_or_insert((name, offset, operand));
     }
 
     /// Whether an operand had to be made up, so that errors about types would mislead.
     pub fn has_early_use(&self) -> bool {
-        self.early_use.is_some()
+        self.isolated.early_use.is_some()
     }
 
     #[inline]
-    pub fn define(&mut self, name: &'a [u8], values: Values, offset: usize) -> Result<()> {
-        if let Some((_, used_at, operand)) = self.early_use.filter(|&(early, ..)| early == name) {
+    pub fn define(&mut self, name: Name<'a>, values: Values, offset: usize) -> Result<()> {
+        if let Some((_, used_at, operand)) = self.isolated.early_use.filter(|&(early, ..)| early == name.text) {
             return Err(Error::new(format!("operand #{operand} does not dominate this use"))
-                .with_hint(format!("{} is defined further down; move its op up", ascii(name)))
+                .with_hint(format!("{} is defined further down; move its op up", ascii(name.text)))
                 .at(used_at));
         }
         let (slot, is_new) = self.names.get_or_insert(name, Default::default);
-        if !is_new && self.is_closed.get(slot.1 as usize) != Some(&true) {
-            return Err(Error::new(format!("redefinition of SSA value {}", quoted(&ascii(name)))).at(offset));
+        if !is_new && !self.is_closed[slot.1 as usize] {
+            if slot.1 >= self.isolated.region {
+                return Err(Error::new(format!("redefinition of SSA value {}", quoted(&ascii(name.text)))).at(offset));
+            }
+            self.shadowed.push((name, *slot));
         }
         *slot = (values, self.current);
         Ok(())
     }
 
-    /// Returns what [`Self::leave_region`] needs. Region 0 is the outermost, which never closes.
-    pub fn enter_region(&mut self) -> u32 {
-        self.is_closed.resize(self.is_closed.len().max(1) + 1, false);
-        std::mem::replace(&mut self.current, self.is_closed.len() as u32 - 1)
+    pub fn enter_region(&mut self, is_isolated: bool) -> Outer<'a> {
+        let region = self.is_closed.len() as u32;
+        self.is_closed.push(false);
+        let isolated = Isolated { region, first_shadowed: self.shadowed.len(), early_use: None };
+        let isolated = is_isolated.then(|| std::mem::replace(&mut self.isolated, isolated));
+        Outer(std::mem::replace(&mut self.current, region), isolated)
     }
 
-    pub fn leave_region(&mut self, outer: u32) {
-        self.is_closed[std::mem::replace(&mut self.current, outer) as usize] = true;
+    pub fn leave_region(&mut self, Outer(region, isolated): Outer<'a>) -> Result<()> {
+        self.is_closed[std::mem::replace(&mut self.current, region) as usize] = true;
+        let Some(isolated) = isolated else { return Ok(()) };
+        self.finish()?;
+        for (name, outer) in self.shadowed.drain(self.isolated.first_shadowed..) {
+            *self.names.get_or_insert(name, Default::default).0 = outer;
+        }
+        self.isolated = isolated;
+        Ok(())
     }
 
     /// Fails if a name was used and never defined.
     pub fn finish(&self) -> Result<()> {
-        match self.early_use {
+        match self.isolated.early_use {
             Some((name, offset, _)) => {
                 Err(Error::new(format!("use of undeclared SSA value name {}", quoted(&ascii(name)))).at(offset))
             }

@@ -5,6 +5,7 @@ use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
 use crate::ir::{FLOAT_TYPES, Sign, TF_TYPES, Type, TypeData};
 use crate::limits;
+use crate::syntax::lexer::Name;
 
 impl Parser<'_> {
     /// type = function-type | dialect-type | "tensor<" shape type ">" | "complex<" type ">" | keyword
@@ -32,9 +33,9 @@ impl Parser<'_> {
 
     /// type { "," type }
     pub(super) fn types(&mut self) -> Result<Vec<Type>> {
-        let mut types = vec![self.ty()?];
+        let mut types = vec![self.remembered_type()?];
         while self.lexer.eat(",") {
-            types.push(self.ty()?);
+            types.push(self.remembered_type()?);
         }
         Ok(types)
     }
@@ -100,7 +101,7 @@ impl Parser<'_> {
     /// dialect-type = "!" alias | "!" dialect "." name [ "<" body ">" ] | "!" dialect "<" body ">"
     fn dialect_type(&mut self) -> Result<Type> {
         let start = self.lexer.position();
-        let name = self.lexer.prefixed(b'!', "a type")?;
+        let alias @ Name { text: name, .. } = self.lexer.prefixed(b'!', "a type")?;
         let has_body = self.lexer.sees("<") && self.lexer.position() == self.lexer.token_end();
         let data = match name {
             b"!tf_executor.control" => return Ok(Type::CONTROL),
@@ -121,7 +122,7 @@ impl Parser<'_> {
                 }
                 TypeData::Opaque(ascii(self.lexer.since(start)).into())
             }
-            _ => match self.alias(name, start)? {
+            _ => match self.alias(alias, start)? {
                 Target::Type(ty) => return Ok(ty),
                 _ => unreachable!("only types have names that start with '!'"),
             },

@@ -32,6 +32,7 @@ impl Aliases {
 
     fn op(&mut self, module: &Module, op: Op) {
         self.location(module, module[op].loc, false);
+        let op = module.wrapped_without_region(op).unwrap_or(op);
         for region in module.regions(op) {
             module.argument_locations(region).iter().for_each(|&loc| _ = self.location(module, loc, true));
             module.region_ops(region).iter().for_each(|&inner| self.op(module, inner));

@@ -8,6 +8,9 @@ use crate::ir::{Attr, AttrData, Module, Op, OpKind};
 /// The op that `island` is printed as wrapping. That form has room for one location only.
 #[inline]
 pub fn wraps(module: &Module, style: &Style, island: Op) -> Option<Op> {
+    if let Some(inner) = module.wrapped_without_region(island) {
+        return Some(inner);
+    }
     let data = &module[island];
     let is_plain = data.kind() == OpKind::Island && !style.generic && data.attrs == Attr::default();
     let inner = is_plain.then(|| module.wrapped_op(island))??;

@@ -10,6 +10,7 @@ mod names;
 mod op;
 mod types;
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -60,11 +61,15 @@ impl Default for Style {
 
 /// The module must have passed the verifier, or come from the importer.
 pub fn print(module: &Module, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-    let mut printer = Printer::new(module, style, out);
-    printer.names = Names::assign(module, style);
-    if style.locations == Locations::Aliased {
-        printer.aliases = Aliases::assign(module);
+    let mut module = Cow::Borrowed(module);
+    if style.generic {
+        module.to_mut().spell_out_islands();
     }
+    let module = &*module;
+    let mut printer = Printer::new(module, style, out);
+    let aliases = || if style.locations == Locations::Aliased { Aliases::assign(module) } else { Aliases::default() };
+    (printer.aliases, printer.names) =
+        crate::parallel::join_for(module.op_count(), aliases, || Names::assign(module, style));
     printer.alias_definitions(true)?;
     printer.op(module.root)?;
     if style.final_newline {
@@ -177,10 +182,11 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn string(&mut self, bytes: &[u8]) {
-        // Without short-circuits the compiler checks many bytes at once.
         let needs_escape = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\');
         self.put("\"");
-        if bytes.iter().fold(false, |found, &byte| found | needs_escape(byte)) {
+        if crate::scan::all(bytes, |byte| !needs_escape(byte)) {
+            self.put(bytes);
+        } else {
             for &byte in bytes {
                 let digit = |nibble: u8| b"0123456789ABCDEF"[usize::from(nibble)];
                 match byte {
@@ -189,8 +195,6 @@ impl<'a> Printer<'a> {
                     _ => self.buffer.push(byte),
                 }
             }
-        } else {
-            self.put(bytes);
         }
         self.put("\"");
     }
