@@ -148,14 +148,13 @@ impl<'a> Lowerer<'a> {
             let op = &module[inner];
             let class = self.colocation(op.attrs).map_err(|error| error.at(op.offset))?;
             let metadata = module.location_metadata(op.loc).index();
-            let entries =
-                module.entries(op.attrs).iter().filter(|&&(name, _)| class.is_none() || Some(name) != self.class_key);
             key.clear();
             key.extend(
                 [
                     variant as usize,
                     op.name.index(),
                     op.properties.index(),
+                    if class.is_some() { usize::MAX } else { op.attrs.index() },
                     metadata,
                     module.regions(inner).len(),
                     data.len(),
@@ -163,28 +162,32 @@ impl<'a> Lowerer<'a> {
                 ]
                 .map(|index| index as u32),
             );
-            key.extend(
-                data.iter()
-                    .map(|&value| module.type_of(value))
-                    .chain(results.iter().copied())
-                    .map(|ty| ty.index() as u32),
-            );
-            entries.for_each(|(name, value)| key.extend([name.index() as u32, value.index() as u32]));
-            let mut node = match self.prototypes.get(&*key) {
-                Some(prototype) => prototype.clone(),
+            key.extend(data.iter().map(|&value| module.type_of(value).index() as u32));
+            key.extend(results.iter().map(|ty| ty.index() as u32));
+            if class.is_some() {
+                let others = module.entries(op.attrs).iter().filter(|&&(name, _)| Some(name) != self.class_key);
+                others.for_each(|(name, value)| key.extend([name.index() as u32, value.index() as u32]));
+            }
+            let prototype = match self.prototypes.get(&*key) {
+                Some(prototype) => prototype,
                 None => {
                     let prototype = self
                         .prototype(inner, data, results, class.is_some(), finish)
                         .map_err(|error| error.at(op.offset))?;
-                    self.prototypes.entry(key.as_slice().into()).or_insert(prototype).clone()
+                    self.prototypes.entry(key.as_slice().into()).or_insert(prototype)
                 }
             };
-            if let Some(class) = class {
-                node.attrs = node.attrs.colocated(class);
-            }
-            node.inputs = data.iter().map(|value| self.outputs[value.index()]).collect();
-            node.controls = controls.iter().map(|value| self.outputs[value.index()].node).collect();
-            body.push(node);
+            body.push(Node {
+                name: String::new(),
+                op: prototype.op.clone(),
+                device: prototype.device.clone(),
+                attrs: class.map_or_else(|| prototype.attrs.clone(), |class| prototype.attrs.colocated(class)),
+                inputs: data.iter().map(|value| self.outputs[value.index()]).collect(),
+                controls: controls.iter().map(|value| self.outputs[value.index()].node).collect(),
+                outputs: prototype.outputs.clone(),
+                has_debug_info: prototype.has_debug_info,
+                rare: prototype.rare.clone(),
+            });
         }
         let (data, controls) = module.split_operands(fetch);
         body.results = data.iter().map(|value| self.outputs[value.index()]).collect();

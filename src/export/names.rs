@@ -4,8 +4,9 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::graph::{Body, NodeId, is_valid_name};
+use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
 use crate::ir::{Loc, LocData, Module};
+use crate::scan::{self, ByteSet};
 
 /// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
 /// kind of location gives an empty one.
@@ -13,7 +14,7 @@ pub fn for_each_name<'a>(module: &'a Module, loc: Loc, visit: &mut impl FnMut(&'
     match module[loc] {
         LocData::Name { name, .. } => {
             let text = module.location_text(name);
-            let name = &text[..memchr::memchr(b'@', text).unwrap_or(text.len())];
+            let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
             if !name.ends_with(b":") {
                 visit(name);
             }
@@ -26,15 +27,14 @@ pub fn for_each_name<'a>(module: &'a Module, loc: Loc, visit: &mut impl FnMut(&'
     }
 }
 
-/// Replaces each byte that `is_allowed` refuses by a dot, and so a first `/`, `-` or `>`.
-pub fn legalize(name: &[u8], is_allowed: impl Fn(u8) -> bool) -> String {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'_');
-    let is_kept = |byte| is_plain(byte) | is_allowed(byte);
+/// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`.
+#[inline]
+pub fn legalize<const N: usize>(name: &[u8], allowed: &ByteSet<N>) -> String {
     let mut legal = name.to_vec();
-    if !crate::scan::all(name, is_kept) {
-        legal.iter_mut().filter(|byte| !is_kept(**byte)).for_each(|byte| *byte = b'.');
+    if !allowed.has_all(name) {
+        legal.iter_mut().filter(|byte| !allowed.has(**byte)).for_each(|byte| *byte = b'.');
     }
-    if let Some(first) = legal.first_mut().filter(|first| !is_plain(**first)) {
+    if let [first @ (b'/' | b'-' | b'>'), ..] = &mut legal[..] {
         *first = b'.';
     }
     String::from_utf8(legal).expect("what is allowed is ASCII")
@@ -73,9 +73,7 @@ pub fn settle(body: &mut Body, privileged: &[NodeId], is_function: bool) -> Vec<
         .filter(|(_, node)| !node.name.is_empty())
         .chain(unsettled().filter(|(_, node)| node.name.is_empty()))
     {
-        let stem = legalize(if node.name.is_empty() { &node.op.name } else { &node.name }.as_bytes(), |byte| {
-            b"/->".contains(&byte)
-        });
+        let stem = legalize(if node.name.is_empty() { &node.op.name } else { &node.name }.as_bytes(), &IN_NAME);
         let mut name = stem.clone();
         while taken.contains_key(&*name) || made.contains_key(&name) {
             let suffix = taken.get_mut(&*stem).or(made.get_mut(&stem)).expect("the stem was tried first");

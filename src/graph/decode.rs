@@ -1,7 +1,7 @@
 //! Reads a GraphDef from the wire format. prost would build a map and several strings for each
 //! node; this borrows the wire, and gives prost each distinct attribute once.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -26,11 +26,16 @@ pub fn decode(wire: &Bytes, registry: Registry, unknown: &mut UnknownFields) -> 
 /// Longer attributes are weights, which cost time to hash and do not repeat.
 const LONGEST_SHARED: usize = 1024;
 
+/// Counting a function's nodes would take a cache miss for each.
+const USUAL_NODE_LEN: usize = 256;
+
 struct Decoder<'a> {
     wire: &'a Bytes,
     registry: Registry,
     unknown: UnknownFields,
     attrs: HashMap<&'a [u8], Attr>,
+    /// Shared between threads, since the limit on expansion counts a tensor once for all nodes that have it.
+    tensors: Arc<Mutex<HashMap<&'a [u8], Attr>>>,
     /// By the op's name and the bytes of the attributes before and after `_class`.
     node_types: HashMap<(&'a [u8], [&'a [u8]; 2]), NodeType>,
     devices: HashMap<&'a [u8], Arc<str>>,
@@ -51,8 +56,8 @@ fn text(bytes: &[u8]) -> Result<&str> {
 
 impl<'a> Decoder<'a> {
     fn new(wire: &'a Bytes, registry: Registry, spare_results: usize) -> Self {
-        let (unknown, attrs, node_types, devices) = Default::default();
-        Self { wire, registry, unknown, attrs, node_types, devices, spare_results }
+        let (unknown, attrs, tensors, node_types, devices) = Default::default();
+        Self { wire, registry, unknown, attrs, tensors, node_types, devices, spare_results }
     }
 
     /// Runs `here` and, with a decoder of its own, `elsewhere`.
@@ -61,13 +66,11 @@ impl<'a> Decoder<'a> {
         here: impl FnOnce(&mut Self) -> Result<A>,
         elsewhere: impl FnOnce(&mut Self) -> Result<B> + Send,
     ) -> Result<(A, B)> {
-        let (wire, registry, spare) = (self.wire, self.registry.clone(), self.spare_results);
+        let spare = self.spare_results;
+        let mut other = Self { tensors: self.tensors.clone(), ..Self::new(self.wire, self.registry.clone(), spare) };
         let (first, second) = parallel::join(
             || here(self),
-            || {
-                let mut other = Self::new(wire, registry, spare);
-                elsewhere(&mut other).map(|value| (value, other.unknown, spare - other.spare_results))
-            },
+            move || elsewhere(&mut other).map(|value| (value, other.unknown, spare - other.spare_results)),
         );
         let (first, (second, unknown, spent)) = (first?, second?);
         self.unknown.merge(unknown);
@@ -107,7 +110,7 @@ impl<'a> Decoder<'a> {
                 _ => self.unknown.insert(&schema::GRAPH_DEF, record.number),
             }
         }
-        let middle = parallel::middle(&functions, |function| delimited(function, 3).count());
+        let middle = parallel::middle(&functions, |function| function.len() / USUAL_NODE_LEN);
         // Any body may call any function, so all signatures come first.
         let calls = self.map(&functions, middle, |decoder, function| decoder.signature(function))?;
         calls.iter().for_each(|call| self.registry.add(call.clone()));
@@ -324,8 +327,11 @@ impl<'a> Decoder<'a> {
         let (key, value) = map_entry(entry)?;
         let key = text(key.bytes)?;
         let value = self.message(&schema::ATTR_VALUE, value.bytes);
-        let attr = Attr::new(key, value.map_err(|error| error.context(format!("attribute {}", quoted(key))))?);
+        let mut attr = Attr::new(key, value.map_err(|error| error.context(format!("attribute {}", quoted(key))))?);
         if is_shared {
+            if attr.tensor().is_some() {
+                attr = self.tensors.lock().unwrap_or_else(PoisonError::into_inner).entry(entry).or_insert(attr).clone();
+            }
             self.attrs.insert(entry, attr.clone());
         }
         Ok(attr)

@@ -96,16 +96,21 @@ impl<S: Sink> Encoder<'_, S> {
         for (_, node) in body.iter().filter(|(id, node)| !is_argument[id.index()] && !node.is_missing()) {
             self.node(3, node, body, Some(&is_argument))?;
         }
-        let mut results = BTreeMap::new();
-        for (index, (arg, result)) in function.signature.output_arg.iter().zip(&body.results).enumerate() {
-            let mut reference = Vec::new();
-            let is_unindexed = function.unindexed_results.binary_search(&(index as u32)).is_ok();
-            function_reference(body, &is_argument, std::slice::from_ref(result), is_unindexed, &mut reference);
-            results.insert(&arg.name, reference);
+        let keys = function.signature.output_arg.iter().map(|arg| &arg.name);
+        for (key, (index, result)) in BTreeMap::from_iter(keys.zip((0..).zip(&body.results))) {
+            self.sink.open(4);
+            self.sink.bytes(1, key.as_bytes());
+            let is_unindexed = function.unindexed_results.binary_search(&index).is_ok();
+            self.function_reference(2, body, &is_argument, std::slice::from_ref(result), is_unindexed);
+            self.sink.close()?;
         }
-        self.string_map(4, results)?;
         self.attrs(5, &function.attrs)?;
-        self.string_map(6, body.control_results.iter().map(|(key, id)| (key, &body[*id].name)).collect())?;
+        for (key, id) in BTreeMap::from_iter(body.control_results.iter().map(|(key, id)| (key, *id))) {
+            self.sink.open(6);
+            self.sink.bytes(1, key.as_bytes());
+            self.sink.bytes(2, body[id].name.as_bytes());
+            self.sink.close()?;
+        }
         let has_entry = |&(index, &id): &(u32, &NodeId)| {
             !body[id].attrs.is_empty() || function.empty_arg_attrs.binary_search(&index).is_ok()
         };
@@ -126,15 +131,6 @@ impl<S: Sink> Encoder<'_, S> {
         self.sink.close()
     }
 
-    fn string_map(&mut self, number: u32, map: BTreeMap<&String, impl AsRef<[u8]>>) -> Result<()> {
-        map.into_iter().try_for_each(|(key, value)| {
-            self.sink.open(number);
-            self.sink.bytes(1, key.as_bytes());
-            self.sink.bytes(2, value.as_ref());
-            self.sink.close()
-        })
-    }
-
     /// `is_argument` is given in a function, where inputs are spelled another way.
     fn node(&mut self, number: u32, node: &Node, body: &Body, is_argument: Option<&[bool]>) -> Result<()> {
         self.sink.open(number);
@@ -142,27 +138,19 @@ impl<S: Sink> Encoder<'_, S> {
         self.sink.bytes(2, node.op.name.as_bytes());
         let mut position = 0;
         while let Some(input) = node.inputs.get(position) {
-            self.scratch.clear();
             if let Some(is_argument) = is_argument {
                 let is_unindexed =
                     node.rare.as_ref().is_some_and(|r| r.unindexed_inputs.binary_search(&(position as u32)).is_ok());
-                position +=
-                    function_reference(body, is_argument, &node.inputs[position..], is_unindexed, &mut self.scratch);
-            } else {
-                self.scratch.extend_from_slice(body[input.node].name.as_bytes());
-                if input.port > 0 {
-                    push_part(&mut self.scratch, itoa::Buffer::new().format(input.port));
-                }
-                position += 1;
+                position += self.function_reference(3, body, is_argument, &node.inputs[position..], is_unindexed);
+                continue;
             }
-            self.sink.bytes(3, &self.scratch);
+            match (body[input.node].name.as_bytes(), input.port) {
+                (name, 0) => self.sink.bytes(3, name),
+                (name, port) => self.sink.joined(3, [name, b":", itoa::Buffer::new().format(port).as_bytes()]),
+            }
+            position += 1;
         }
-        for &control in &node.controls {
-            self.scratch.clear();
-            self.scratch.push(b'^');
-            self.scratch.extend_from_slice(body[control].name.as_bytes());
-            self.sink.bytes(3, &self.scratch);
-        }
+        node.controls.iter().for_each(|&control| self.sink.joined(3, [b"^", body[control].name.as_bytes()]));
         if !node.device().is_empty() {
             self.sink.bytes(4, node.device().as_bytes());
         }
@@ -179,6 +167,35 @@ impl<S: Sink> Encoder<'_, S> {
             self.sink.message(7, full_type)?;
         }
         self.sink.close()
+    }
+
+    /// Spells the first of `inputs`, or as many as make up a whole output argument. Returns how many.
+    fn function_reference(
+        &mut self,
+        number: u32,
+        body: &Body,
+        is_argument: &[bool],
+        inputs: &[Output],
+        is_unindexed: bool,
+    ) -> usize {
+        let Output { node: id, port } = inputs[0];
+        let (node, name) = (&body[id], body[id].name.as_bytes());
+        if is_argument[id.index()] || node.is_missing() {
+            self.sink.bytes(number, name);
+            return 1;
+        }
+        if let Some(port) = node.rare.as_ref().and_then(|rare| rare.port_names.get(port as usize)) {
+            self.sink.joined(number, [name, b":", port.as_bytes()]);
+            return 1;
+        }
+        let (output, index, len) = node.output_arg(port).unwrap_or(("output", port as usize, 0));
+        let whole_output = (port..).take(len).map(|port| id.output(port));
+        if is_unindexed && index == 0 && len > 0 && inputs.iter().take(len).copied().eq(whole_output) {
+            self.sink.joined(number, [name, b":", output.as_bytes()]);
+            return len;
+        }
+        self.sink.joined(number, [name, b":", output.as_bytes(), b":", itoa::Buffer::new().format(index).as_bytes()]);
+        1
     }
 
     fn attrs(&mut self, number: u32, attrs: &Attrs) -> Result<()> {
@@ -222,40 +239,4 @@ fn attr_entry(number: u32, attr: &Attr, sink: &mut impl Sink, scratch: &mut Vec<
     }
     sink.close()?;
     sink.close()
-}
-
-fn push_part(reference: &mut Vec<u8>, part: &str) {
-    reference.push(b':');
-    reference.extend_from_slice(part.as_bytes());
-}
-
-/// Spells the first of `inputs`, or as many as make up a whole output argument. Returns how many.
-fn function_reference(
-    body: &Body,
-    is_argument: &[bool],
-    inputs: &[Output],
-    is_unindexed: bool,
-    out: &mut Vec<u8>,
-) -> usize {
-    let Output { node: id, port } = inputs[0];
-    let node = &body[id];
-    out.extend_from_slice(node.name.as_bytes());
-    if is_argument[id.index()] || node.is_missing() {
-        return 1;
-    }
-    if let Some(name) = node.rare.as_ref().and_then(|rare| rare.port_names.get(port as usize)) {
-        push_part(out, name);
-        return 1;
-    }
-    let (name, index, len) = node.output_arg(port).unwrap_or(("output", port as usize, 0));
-    push_part(out, name);
-    if is_unindexed
-        && index == 0
-        && len > 0
-        && inputs.iter().take(len).copied().eq((port..).take(len).map(|port| id.output(port)))
-    {
-        return len;
-    }
-    push_part(out, itoa::Buffer::new().format(index));
-    1
 }

@@ -21,7 +21,7 @@ use foldhash::HashMap;
 pub use decode::decode;
 pub use edit::UniqueNames;
 pub use encode::encode;
-pub use node::{Memo, Node, NodeId, Output, Rare, ValueShape, is_valid_name, split_port};
+pub use node::{IN_NAME, Memo, Node, NodeId, Output, Rare, ValueShape, is_valid_name, split_port};
 pub use tensor::{Tensor, Values};
 pub use validate::{Problem, ProblemKind, validate};
 

@@ -10,6 +10,7 @@ use crate::error::{Result, bail, quoted};
 use crate::limits;
 use crate::ops::{self, Attr, Attrs, Op, OpKind, OpType, Origin};
 use crate::proto::{DataType, Dims, FullTypeDef, node_def::ExperimentalDebugInfo};
+use crate::scan::ByteSet;
 
 /// A node's place in its [`super::Body`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -208,11 +209,12 @@ pub fn split_port(tensor: &str) -> (&str, u32) {
     name.strip_suffix(':').and_then(|node| Some((node, digits.parse().ok()?))).unwrap_or((tensor, 0))
 }
 
+/// The bytes of a node's name: letters, digits and `- . / > _`.
+pub const IN_NAME: ByteSet<5> = ByteSet([b'a'..=b'z', b'A'..=b'Z', b'-'..=b'9', b'>'..=b'>', b'_'..=b'_']);
+
 /// Whether TensorFlow takes this as a node's name.
 pub fn is_valid_name(name: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() | (byte == b'.') | (byte == b'_');
-    let is_allowed = |byte: u8| is_plain(byte) | (byte == b'/') | (byte == b'-') | (byte == b'>');
-    name.bytes().next().is_some_and(is_plain) && crate::scan::all(name.as_bytes(), is_allowed)
+    !matches!(name.as_bytes(), [] | [b'/' | b'-' | b'>', ..]) && IN_NAME.has_all(name.as_bytes())
 }
 
 /// Results of work that depends only on a node's op and attributes, which most nodes share. It

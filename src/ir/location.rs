@@ -41,13 +41,17 @@ impl Module {
         self.locations.iter().any(|data| matches!(data, LocData::Fused { metadata: Some(_), .. }))
     }
 
-    /// Copies the locations of `other`, which have no metadata, and sets each first of `pairs` to its second.
-    pub fn fill_locations(&mut self, other: &Self, pairs: &[(Loc, Loc)]) {
+    /// Takes the locations of `other`, which have no metadata, and sets each first of `pairs` to its second.
+    pub fn fill_locations(&mut self, other: Self, pairs: &[(Loc, Loc)]) {
         let [first, first_part, first_byte] =
             [self.locations.len(), self.location_lists.len(), self.location_text.len()].map(super::narrow);
         let moved = |loc: Loc| if loc == Loc::UNKNOWN { loc } else { Loc(first + loc.0) };
         let shifted = |span: Span, by: u32| Span { start: span.start + by, end: span.end + by };
-        self.location_text.extend_from_slice(&other.location_text);
+        if self.location_text.is_empty() {
+            self.location_text = other.location_text;
+        } else {
+            self.location_text.extend(other.location_text);
+        }
         self.location_lists.extend(other.location_lists.iter().copied().map(moved));
         self.locations.extend(other.locations.iter().map(|&data| match data {
             LocData::Unknown => data,

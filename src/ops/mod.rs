@@ -172,10 +172,14 @@ impl OpType {
     }
 
     /// How many tensors `arg` stands for on a node with `attrs`.
+    #[inline]
     pub fn arg_len(&self, arg: &ArgDef, attrs: &Attrs) -> Result<usize> {
+        if arg.number_attr.is_empty() && arg.type_list_attr.is_empty() { Ok(1) } else { self.list_len(arg, attrs) }
+    }
+
+    fn list_len(&self, arg: &ArgDef, attrs: &Attrs) -> Result<usize> {
         let needed = |key: &str| self.attr(attrs, key).ok_or_else(|| missing_attr(key));
         let len = match (&*arg.number_attr, &*arg.type_list_attr) {
-            ("", "") => return Ok(1),
             ("", list) => needed(list)?.list().map(|list| list.r#type.len() as i64),
             (count, _) => needed(count)?.int(),
         };

@@ -14,13 +14,19 @@ pub trait Sink {
     /// Starts the message in field `number`.
     fn open(&mut self, number: u32);
     fn close(&mut self) -> Result<()>;
-    fn bytes(&mut self, number: u32, value: &[u8]);
+    /// A string or `bytes` field, from the pieces of its value.
+    fn joined<const N: usize>(&mut self, number: u32, pieces: [&[u8]; N]);
     /// A `bytes` field too large to copy.
     fn content(&mut self, number: u32, value: &Content) -> Result<()>;
     /// Fields of the current message that are already in the wire format.
     fn encoded(&mut self, fields: &[u8]) -> Result<()>;
     /// Runs `write`, or repeats what it wrote when it last ran for the same `key`.
     fn repeatable(&mut self, key: usize, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()>;
+
+    #[inline(always)]
+    fn bytes(&mut self, number: u32, value: &[u8]) {
+        self.joined(number, [value]);
+    }
 
     fn message(&mut self, number: u32, message: &impl Message) -> Result<()> {
         self.open(number);
@@ -103,7 +109,7 @@ impl<'a> BinarySink<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, number: u32, len: usize) {
         wire::put_tag(&mut self.buffer, number, wire::DELIMITED);
         wire::put_varint(&mut self.buffer, len as u64);
@@ -124,9 +130,12 @@ impl Sink for BinarySink<'_> {
         if self.open.is_empty() && self.buffer.len() >= BUFFER_SIZE { self.flush() } else { Ok(()) }
     }
 
-    fn bytes(&mut self, number: u32, value: &[u8]) {
-        self.header(number, value.len());
-        self.buffer.extend_from_slice(value);
+    #[inline(always)]
+    fn joined<const N: usize>(&mut self, number: u32, pieces: [&[u8]; N]) {
+        self.header(number, pieces.iter().map(|piece| piece.len()).sum());
+        for piece in pieces {
+            self.buffer.extend_from_slice(piece);
+        }
     }
 
     fn content(&mut self, number: u32, value: &Content) -> Result<()> {
@@ -199,8 +208,8 @@ impl Sink for SizeSink {
         Ok(())
     }
 
-    fn bytes(&mut self, number: u32, value: &[u8]) {
-        self.field(number, value.len());
+    fn joined<const N: usize>(&mut self, number: u32, pieces: [&[u8]; N]) {
+        self.field(number, pieces.iter().map(|piece| piece.len()).sum());
     }
 
     fn content(&mut self, number: u32, value: &Content) -> Result<()> {

@@ -3,110 +3,98 @@
 
 use std::borrow::Cow;
 
+use super::name::Name;
 use crate::error::{Error, Result, quoted};
+use crate::scan;
 
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {
     text: &'a [u8],
-    /// Always at the start of a token, or at the end.
-    position: usize,
-    /// Where the last token ended.
-    token_end: usize,
+    /// Always from the start of a token on, or empty.
+    rest: &'a [u8],
+    /// How many bytes follow the last token.
+    after_token: usize,
 }
 
-/// A name with its prefix, as `%outputs_12` or `#loc3`.
-#[derive(Clone, Copy)]
-pub struct Name<'a> {
-    pub text: &'a [u8],
-    /// The length of what comes before the number at its end, and that number. Two names never have
-    /// the same stem and number, so `%07` has none.
-    pub numbered: Option<(u8, u32)>,
-}
-
-const BARE: u8 = 1;
-const SUFFIX: u8 = 2;
-const STEM: u8 = 4;
-
-/// Which kinds of identifier each byte may continue.
-static CLASSES: [u8; 256] = {
-    let mut table = [0; 256];
+/// The bytes that may continue a bare identifier.
+static IS_BARE: [bool; 256] = {
+    let mut table = [false; 256];
     let mut byte = 0;
     while byte < 256 {
-        table[byte] = match byte as u8 {
-            b'0'..=b'9' => BARE | SUFFIX,
-            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.' => BARE | SUFFIX | STEM,
-            b'-' => SUFFIX | STEM,
-            _ => 0,
-        };
+        table[byte] = matches!(byte as u8, b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.');
         byte += 1;
     }
     table
 };
 
+/// Skips white space and comments.
+fn after_blanks(mut text: &[u8]) -> &[u8] {
+    loop {
+        text = match text {
+            [b'\n', line @ ..] => {
+                let unlike_spaces = u128::from_le_bytes(scan::block(line)) ^ u128::from_le_bytes([b' '; 16]);
+                &line[unlike_spaces.trailing_zeros() as usize / 8..]
+            }
+            [b' ' | b'\t' | b'\r', rest @ ..] => rest,
+            [b'/', b'/', ..] => &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..],
+            _ => return text,
+        };
+    }
+}
+
 /// Whether `name` can stand without quotes, as a key or after `@`.
 pub fn is_bare_identifier(name: &[u8]) -> bool {
     name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
-        && name.iter().all(|&byte| CLASSES[usize::from(byte)] & BARE != 0)
+        && name.iter().all(|&byte| IS_BARE[usize::from(byte)])
 }
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a [u8], start: usize) -> Self {
-        let mut lexer = Self { text, position: start, token_end: start };
-        lexer.advance(0);
-        lexer
+        Self { text, rest: after_blanks(&text[start..]), after_token: text.len() - start }
     }
 
+    #[inline(always)]
     pub fn position(&self) -> usize {
-        self.position
+        self.text.len() - self.rest.len()
     }
 
     pub fn token_end(&self) -> usize {
-        self.token_end
+        self.text.len() - self.after_token
     }
 
     #[inline(always)]
     pub fn rest(&self) -> &'a [u8] {
-        &self.text[self.position..]
+        self.rest
     }
 
     /// The text from `start` to the end of the last token.
     pub fn since(&self, start: usize) -> &'a [u8] {
-        &self.text[start..self.token_end]
+        &self.text[start..self.token_end()]
     }
 
     /// Takes `len` bytes as a token, and goes on to the next.
     #[inline(always)]
     pub fn advance(&mut self, len: usize) -> &'a [u8] {
-        let token = &self.text[self.position..self.position + len];
-        self.position += len;
-        self.token_end = self.position;
+        let (token, rest) = self.rest.split_at(len);
+        self.after_token = rest.len();
         // Most tokens are followed by another, or by one space and another.
-        self.position += usize::from(self.peek() == Some(b' '));
-        if self.peek().is_some_and(|byte| byte <= b' ' || byte == b'/') {
-            self.skip_blanks();
-        }
+        self.rest = match *rest {
+            [b'!'..=b'.' | b'0'.., ..] => rest,
+            [b' ', b'!'..=b'.' | b'0'.., ..] => &rest[1..],
+            _ => after_blanks(rest),
+        };
         token
-    }
-
-    fn skip_blanks(&mut self) {
-        loop {
-            self.position += match self.rest() {
-                [b' ' | b'\n' | b'\t' | b'\r', ..] => 1,
-                comment @ [b'/', b'/', ..] => memchr::memchr2(b'\n', b'\r', comment).unwrap_or(comment.len()),
-                _ => return,
-            };
-        }
     }
 
     /// The first byte of the next token.
     #[inline(always)]
     pub fn peek(&self) -> Option<u8> {
-        self.text.get(self.position).copied()
+        self.rest.first().copied()
     }
 
     #[inline(always)]
     pub fn sees(&self, punctuation: &str) -> bool {
-        self.rest().starts_with(punctuation.as_bytes())
+        self.rest.starts_with(punctuation.as_bytes())
     }
 
     #[inline(always)]
@@ -125,7 +113,7 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     fn run(&self, skip: usize, belongs: impl Fn(u8) -> bool) -> usize {
-        let rest = &self.rest()[skip..];
+        let rest = &self.rest[skip..];
         skip + rest.iter().position(|&byte| !belongs(byte)).unwrap_or(rest.len())
     }
 
@@ -133,7 +121,7 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub fn peek_word(&self) -> &'a [u8] {
         let starts_word = self.peek().is_some_and(|first| first.is_ascii_alphabetic() || first == b'_');
-        &self.rest()[..if starts_word { self.run(1, |byte| CLASSES[usize::from(byte)] & BARE != 0) } else { 0 }]
+        &self.rest[..if starts_word { self.run(1, |byte| IS_BARE[usize::from(byte)]) } else { 0 }]
     }
 
     #[inline]
@@ -143,7 +131,7 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     pub fn eat_keyword(&mut self, keyword: &str) -> bool {
-        let goes_on = || self.rest().get(keyword.len()).is_some_and(|&byte| CLASSES[usize::from(byte)] & BARE != 0);
+        let goes_on = || self.rest.get(keyword.len()).is_some_and(|&byte| IS_BARE[usize::from(byte)]);
         self.sees(keyword) && !goes_on() && self.eat(keyword)
     }
 
@@ -154,32 +142,19 @@ impl<'a> Lexer<'a> {
     /// `%name`, `#name`, `!name` or `^name`, with its prefix.
     #[inline(always)]
     pub fn prefixed(&mut self, prefix: u8, what: &str) -> Result<Name<'a>> {
-        let rest = self.rest();
-        let is = |class: u8, index: usize| rest.get(index).is_some_and(|&byte| CLASSES[usize::from(byte)] & class != 0);
-        if self.peek() != Some(prefix) || !is(SUFFIX, 1) {
-            return Err(self.expected(what));
-        }
-        let mut len = 1;
-        loop {
-            while is(STEM, len) {
-                len += 1;
+        match (self.peek() == Some(prefix)).then(|| Name::at_start_of(self.rest)) {
+            Some(name) if name.text.len() > 1 => {
+                self.advance(name.text.len());
+                Ok(name)
             }
-            let (stem_len, mut number) = (len, 0u32);
-            while let Some(digit @ b'0'..=b'9') = rest.get(len) {
-                (len, number) = (len + 1, number.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')));
-            }
-            if !is(STEM, len) {
-                let is_plain = len - stem_len == 1 || ((2..=9).contains(&(len - stem_len)) && rest[stem_len] != b'0');
-                let numbered = u8::try_from(stem_len).ok().filter(|_| is_plain).map(|stem_len| (stem_len, number));
-                return Ok(Name { text: self.advance(len), numbered });
-            }
+            _ => Err(self.expected(what)),
         }
     }
 
     /// Decimal digits only, as in a shape.
     #[inline]
     pub fn decimal<T: TryFrom<u64>>(&mut self, what: &str) -> Result<T> {
-        let digits = &self.rest()[..self.run(0, |byte| byte.is_ascii_digit())];
+        let digits = &self.rest[..self.run(0, |byte| byte.is_ascii_digit())];
         let value =
             digits.iter().try_fold(0u64, |value, &digit| value.checked_mul(10)?.checked_add(u64::from(digit - b'0')));
         let value = value.filter(|_| !digits.is_empty()).and_then(|value| T::try_from(value).ok());
@@ -190,7 +165,7 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub fn number(&mut self) -> &'a [u8] {
         let digits = |from| self.run(from, |byte| byte.is_ascii_digit());
-        let rest = self.rest();
+        let rest = self.rest;
         if matches!(rest, [b'0', b'x', digit, ..] if digit.is_ascii_hexdigit()) {
             return self.advance(self.run(2, |byte| byte.is_ascii_hexdigit()));
         }
@@ -209,7 +184,7 @@ impl<'a> Lexer<'a> {
     /// The value of a string literal.
     #[inline]
     pub fn string(&mut self) -> Result<Cow<'a, [u8]>> {
-        let Some(body) = self.rest().strip_prefix(b"\"") else { return Err(self.expected("a string")) };
+        let Some(body) = self.rest.strip_prefix(b"\"") else { return Err(self.expected("a string")) };
         let (mut value, mut done) = (Vec::new(), 0);
         loop {
             let stop = memchr::memchr3(b'"', b'\\', b'\n', &body[done..]).map_or(body.len(), |found| done + found);
@@ -224,8 +199,10 @@ impl<'a> Lexer<'a> {
                 [b'\\', b'n', ..] => (b'\n', 2),
                 [b'\\', b't', ..] => (b'\t', 2),
                 [b'\\', high, low, ..] if let Ok([byte]) = const_hex::decode_to_array([high, low]) => (byte, 3),
-                [b'\\', ..] => return Err(Error::new("unknown escape in string literal").at(self.position + 1 + stop)),
-                _ => return Err(Error::new("expected '\"' in string literal").at(self.position)),
+                [b'\\', ..] => {
+                    return Err(Error::new("unknown escape in string literal").at(self.position() + 1 + stop));
+                }
+                _ => return Err(Error::new("expected '\"' in string literal").at(self.position())),
             };
             value.extend_from_slice(&body[done..stop]);
             value.push(escaped);
@@ -235,11 +212,11 @@ impl<'a> Lexer<'a> {
 
     /// Takes `<...>` whatever is inside, by matching brackets. `->` closes nothing.
     pub fn angle_body(&mut self) -> Result<()> {
-        let start = self.position;
+        let start = self.position();
         self.expect("<")?;
         let mut depth = 1usize;
         while depth > 0 {
-            match self.rest() {
+            match self.rest {
                 [] => return Err(Error::new("this '<' is never closed").at(start)),
                 [b'"', ..] => _ = self.string()?,
                 [b'-', b'>', ..] | [b'>', b'=', ..] if depth > 1 || self.sees("-") => _ = self.advance(2),
@@ -259,11 +236,11 @@ impl<'a> Lexer<'a> {
 
     #[cold]
     pub fn expected(&self, what: &str) -> Error {
-        let rest = &self.rest()[..self.rest().len().min(32)];
+        let rest = &self.rest[..self.rest.len().min(32)];
         match rest.split(u8::is_ascii_whitespace).next().unwrap_or_default() {
-            [] => Error::new(format!("expected {what}, found the end of the text")).at(self.token_end),
+            [] => Error::new(format!("expected {what}, found the end of the text")).at(self.token_end()),
             token => Error::new(format!("expected {what}, found {}", quoted(&String::from_utf8_lossy(token))))
-                .at(self.position),
+                .at(self.position()),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! MLIR's text form. Knows nothing of protobuf.
 
 mod lexer;
+mod name;
 mod parse;
 mod print;
 

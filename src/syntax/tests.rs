@@ -92,3 +92,44 @@ fn a_long_appendix_of_locations_reads_as_a_short_one() {
         assert!(parse(&wrong.into(), 0).unwrap_err().message().contains(cause));
     }
 }
+
+#[test]
+fn a_function_has_names_of_its_own() {
+    let define = |ty: &str| format!("%v1 = \"a.make\"() : () -> {ty}\n");
+    let take = |ty: &str| format!("\"a.take\"(%v1) : ({ty}) -> ()\n");
+    let function = |body: String| format!("func.func @f() {{\n{body}return\n}}\n");
+    let outcome = |parts: &[String]| parse(&parts.concat().into(), 0).map(drop).map_err(|error| error.to_string());
+    assert_eq!(outcome(&[define("i1"), function(define("i8") + &take("i8")), take("i1")]), Ok(()));
+    for (parts, cause) in [
+        ([define("i1"), function(take("i1"))], "undeclared"),
+        ([function(define("i1")), function(take("i1"))], "undeclared"),
+        ([function(define("i1")), take("i1")], "undeclared"),
+        ([define("i1"), function(define("i8") + &define("i8"))], "redefinition"),
+    ] {
+        assert!(outcome(&parts).unwrap_err().contains(cause), "{parts:?}");
+    }
+}
+
+#[test]
+fn an_island_keeps_what_the_short_form_has_no_room_for() {
+    let island = |end: &str| {
+        let text = format!("%c = tf_executor.island wraps \"a.b\"() : () -> () loc(\"inner\") {end}");
+        reprinted(&text, &Style::default())
+    };
+    assert!(island("").contains("wraps \"a.b\"() : () -> () loc(\"inner\")"));
+    assert!(island("{key}").contains("tf_executor.yield loc(\"inner\")\n  } {key} loc(\"inner\")"));
+    assert!(island("loc(\"outer\")").contains("tf_executor.yield loc(\"inner\")\n  } loc(\"outer\")"));
+}
+
+#[test]
+fn text_that_only_starts_like_an_earlier_ops_is_read_afresh() {
+    let ends = [
+        r#"{a = "}"} : () -> i1"#,
+        r#"{a = "}", b} : () -> i16"#,
+        r#"{a = {}} : () -> !a.b<" loc(1">"#,
+        r#"{a = {}, b} : () -> !a.b<" loc(2">"#,
+    ];
+    let text: String = ends.iter().chain(&ends).map(|end| format!("\"a.b\"() {end}\n")).collect();
+    let printed = reprinted(&text, &Style::default());
+    assert!(ends.iter().all(|end| printed.matches(&format!("{end}\n")).count() == 2), "{printed}");
+}

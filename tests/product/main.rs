@@ -6,6 +6,7 @@ mod cutting;
 mod edits;
 mod files;
 mod format;
+mod large;
 mod plain_functions;
 #[path = "../../src/random.rs"]
 mod random;

@@ -115,3 +115,9 @@ fn functional_output_has_no_executor_op_and_honours_control_edges() {
     let loops = graphdef("import models/loops-v1-shapes.pb --functional --input x --output y", "").text();
     assert!(loops.contains("\"tf.While\"") && !loops.contains("tf_executor"));
 }
+
+#[test]
+fn an_entry_function_that_calls_itself_is_in_the_library() {
+    let model = export("func.func @main() {\n  func.call @main() : () -> ()\n  return\n}");
+    assert_has(&lines(&model).concat(), r#"signature { name: "main""#);
+}

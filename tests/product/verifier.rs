@@ -16,6 +16,14 @@ fn the_executors_rules() {
         (r#""tf.NoOp"() : () -> ()"#, "4:1: 'tf.NoOp' op unallowed inside a tf_executor.graph region"),
         ("tf_executor.graph { }", "4:1: 'tf_executor.graph' op unallowed directly inside another tf_executor.graph"),
         ("tf_executor.fetch", "4:1: 'tf_executor.fetch' op must be the last operation in the parent block"),
+        (
+            r#"tf_executor.island wraps "tf_executor.yield"() : () -> ()"#,
+            "4:26: 'tf_executor.yield' op must be the last operation in the parent block",
+        ),
+        (
+            r#"tf_executor.island wraps "tf.A"() : () -> !tf_executor.control"#,
+            "4:26: 'tf_executor.island' op unexpected control type for operand #0",
+        ),
         ("tf_executor.yield", "4:1: 'tf_executor.yield' op expects parent op 'tf_executor.island'"),
         (
             r#""tf_executor.island"() ({ "tf.NoOp"() : () -> () }) : () -> !tf_executor.control"#,

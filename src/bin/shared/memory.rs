@@ -9,16 +9,12 @@ use mimalloc::MiMalloc;
 static ALLOCATOR: FewSizes = FewSizes;
 
 /// mimalloc sets half a megabyte aside, in each thread, for each of twelve sizes between 10 and 80 kB.
-/// Growing lists pass through them all, and huge pages make all of it real memory. This uses two.
+/// Growing lists pass through them all, and huge pages make all of it real memory. This uses four.
 struct FewSizes;
 
 #[inline(always)]
 fn rounded(size: usize) -> usize {
-    match size {
-        0x2001..=0x8000 => 0x8000,
-        0x8001..=0x14000 => 0x14000,
-        _ => size,
-    }
+    if (10 << 10) < size && size < (80 << 10) { size.next_power_of_two().min(80 << 10) } else { size }
 }
 
 #[inline(always)]

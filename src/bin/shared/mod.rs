@@ -11,6 +11,11 @@ pub mod report;
 
 use std::process::ExitCode;
 
+// With the unwinder linked in, libgcc_s need not be loaded: a twentieth of a small translation's time.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 /// Runs a command with progress on the terminal, and reports its failure.
 pub fn run(command: impl FnOnce() -> Result<ExitCode, report::Failure>) -> ExitCode {
     progress::start();

@@ -68,11 +68,12 @@ impl<'a> Exporter<'a> {
         let arguments = body.arguments.len();
         let wanted = result_names.iter().chain(body.nodes[..arguments].iter().map(|node| &node.name));
         let wanted: Vec<String> = wanted.map(|name| names::argument_name(name)).collect();
-        let mut counter = Counter::new(0, body.nodes.len() + wanted.len());
+        let mut counter = Counter::new(0, 2 * wanted.len());
         let mut signature_names: Vec<String> = wanted.iter().map(|name| counter.unique(name, "_")).collect();
         let mut changes: Vec<_> = body.ids().zip(signature_names.split_off(result_names.len())).collect();
-        changes
-            .extend(body.iter().skip(arguments).filter_map(|(id, node)| Some((id, counter.claim(&node.name, "_")?))));
+        // The nodes' names differ already, so only those that could be an argument's can be taken.
+        let rivals = body.iter().skip(arguments).filter(|(_, node)| names::is_lower_case(&node.name));
+        changes.extend(rivals.filter_map(|(id, node)| Some((id, counter.claim(&node.name, "_")?))));
         changes.into_iter().for_each(|(id, name)| body[id].name = name);
 
         body.nodes[..arguments]

@@ -11,6 +11,7 @@ use crate::export::{entry_names, lower};
 use crate::graph::{NodeId, split_port};
 use crate::ir::{Loc, LocData, Module, Op, Signature};
 use crate::proto::node_def::ExperimentalDebugInfo;
+use crate::scan::ByteSet;
 
 /// The names that a function has as a graph.
 pub struct Naming {
@@ -58,8 +59,9 @@ impl Naming {
     }
 }
 
+/// TensorFlow replaces `>` too, though a name may have it.
 fn legal(name: &[u8]) -> String {
-    legalize(name, |byte| (byte == b'/') | (byte == b'-'))
+    legalize(name, &ByteSet([b'a'..=b'z', b'A'..=b'Z', b'-'..=b'9', b'_'..=b'_']))
 }
 
 /// All the names in the op's location joined, or else the name of the op itself.
@@ -118,6 +120,11 @@ pub fn argument_name(node_name: &str) -> String {
     let name = node_name.as_bytes()[first_letter..].iter().copied().map(lowered).collect();
     let name = String::from_utf8(name).expect("what is kept is ASCII");
     if name.is_empty() { "unknown".to_owned() } else { name }
+}
+
+/// Whether it has only the bytes that [`argument_name`] gives.
+pub fn is_lower_case(name: &str) -> bool {
+    ByteSet([b'a'..=b'z', b'0'..=b'9', b'_'..=b'_']).has_all(name.as_bytes())
 }
 
 /// Only callees of call sites count as original names. In a fused location the last part is the

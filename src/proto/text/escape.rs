@@ -2,6 +2,7 @@
 //! directions work from tables and avoid a branch for each byte.
 
 use crate::error::{Error, Result};
+use crate::scan::ByteSet;
 
 /// For each byte: its spelling, and how many of the four bytes that takes.
 static SPELLINGS: [([u8; 4], u8); 256] = {
@@ -22,9 +23,8 @@ static SPELLINGS: [([u8; 4], u8); 256] = {
 };
 
 pub fn escape(bytes: &[u8], out: &mut Vec<u8>) {
-    // Without short-circuits the compiler checks many bytes at once.
-    let needs_escape = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\'') | (byte == b'\\');
-    if !bytes.iter().fold(false, |found, &byte| found | needs_escape(byte)) {
+    const PLAIN: ByteSet<4> = ByteSet([b' '..=b'!', b'#'..=b'&', b'('..=b'[', b']'..=b'~']);
+    if PLAIN.has_all(bytes) {
         return out.extend_from_slice(bytes);
     }
     let mut end = out.len();

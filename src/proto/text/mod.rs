@@ -28,7 +28,8 @@ pub fn one_line(message: &'static MessageType, value: &impl Message) -> Result<S
     sink.encoded(&value.encode_to_vec())?;
     sink.finish()?;
     // Strings are escaped, so every line break is the printer's own.
-    Ok(String::from_utf8_lossy(&text).lines().map(str::trim_start).collect::<Vec<_>>().join(" "))
+    let lines = text.trim_ascii_end().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_start);
+    Ok(String::from_utf8(lines.collect::<Vec<_>>().join(&b' ')).expect("escaped text is ASCII"))
 }
 
 #[cfg(test)]

@@ -165,9 +165,9 @@ impl Sink for TextSink<'_> {
         self.flush_if_full()
     }
 
-    fn bytes(&mut self, number: u32, value: &[u8]) {
+    fn joined<const N: usize>(&mut self, number: u32, pieces: [&[u8]; N]) {
         self.label(number, b": \"");
-        escape::escape(value, &mut self.buffer);
+        pieces.iter().for_each(|piece| escape::escape(piece, &mut self.buffer));
         self.buffer.extend_from_slice(b"\"\n");
     }
 

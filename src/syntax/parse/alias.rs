@@ -5,7 +5,8 @@ use super::{Parser, ascii};
 use crate::error::{Error, Result, bail, quoted};
 use crate::ir::{Attr, Loc, LocData, Type};
 use crate::limits;
-use crate::syntax::lexer::{Lexer, Name};
+use crate::syntax::lexer::Lexer;
+use crate::syntax::name::Name;
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -15,12 +16,11 @@ pub enum Target {
 }
 
 #[derive(Clone, Copy)]
-struct Alias {
-    target: Target,
-    /// `None` for a location that is used but not yet defined.
-    depth: Option<u16>,
-    /// The bytes of text that it stands for; while undefined, where it was first used.
-    size: usize,
+enum Alias {
+    /// `size` is the bytes of text that it stands for.
+    Defined { target: Target, depth: u16, size: u32 },
+    /// A location that is used, and may be defined further down.
+    Awaited { loc: Loc, first_use: usize },
 }
 
 pub struct Aliases<'a> {
@@ -49,11 +49,13 @@ impl<'a> Aliases<'a> {
     }
 
     /// What `name` stands for, if it is defined.
-    #[inline]
-    pub fn expand(&mut self, name: Name, depth: usize) -> Result<Option<Target>> {
-        let Some(Alias { target, depth: Some(own_depth), size }) = self.by_name.get(name) else { return Ok(None) };
+    #[inline(always)]
+    pub fn expand(&mut self, name: Name<'a>, depth: usize) -> Result<Option<Target>> {
+        let Some(Alias::Defined { target, depth: own_depth, size }) = self.by_name.get(name.key) else {
+            return Ok(None);
+        };
         self.reach_depth(depth + usize::from(own_depth))?;
-        self.expanded += size;
+        self.expanded += size as usize;
         if self.expanded > self.most_expanded {
             bail!("aliases expand to more than {} bytes", self.most_expanded);
         }
@@ -64,7 +66,10 @@ impl<'a> Aliases<'a> {
         if self.undefined == 0 {
             return Ok(());
         }
-        let uses = self.by_name.values().filter(|alias| alias.depth.is_none()).map(|alias| alias.size);
+        let uses = self.by_name.iter().filter_map(|(_, alias)| match alias {
+            Alias::Awaited { first_use, .. } => Some(first_use),
+            Alias::Defined { .. } => None,
+        });
         let Some(first_use) = uses.min() else { return Ok(()) };
         let name = Lexer::new(text, first_use).prefixed(b'#', "a location")?.text;
         Err(Error::new(format!("location alias {} was never defined", quoted(&ascii(name)))).at(first_use))
@@ -75,12 +80,12 @@ impl<'a> Parser<'a> {
     /// An op's location may name an alias that the end of the file defines.
     #[inline(always)]
     pub(super) fn deferred_location(&mut self, name: Name<'a>, start: usize) -> Result<Loc> {
-        let (alias, _) = self.aliases.by_name.get_or_insert(name, || {
+        let (alias, _) = self.aliases.by_name.get_or_insert(name.key, || {
             self.aliases.undefined += 1;
-            Alias { target: Target::Loc(self.module.add_location(LocData::Unknown)), depth: None, size: start }
+            Alias::Awaited { loc: self.module.add_location(LocData::Unknown), first_use: start }
         });
-        match alias.target {
-            Target::Loc(loc) => Ok(loc),
+        match *alias {
+            Alias::Awaited { loc, .. } | Alias::Defined { target: Target::Loc(loc), .. } => Ok(loc),
             _ => Err(Error::new(format!("{} is no location", quoted(&ascii(name.text)))).at(start)),
         }
     }
@@ -112,20 +117,21 @@ impl<'a> Parser<'a> {
         if borrowed > limits::ALIAS_EXPANSION {
             return refuse(&format!("expands to more than {} bytes", limits::ALIAS_EXPANSION));
         }
-        let (depth, size) = (Some(self.aliases.deepest as u16), self.lexer.token_end() - start + borrowed);
-        let (alias, is_new) = self.aliases.by_name.get_or_insert(name, || Alias {
+        let size = u32::try_from(self.lexer.token_end() - start + borrowed).unwrap_or(u32::MAX);
+        let depth = self.aliases.deepest as u16;
+        let (alias, is_new) = self.aliases.by_name.get_or_insert(name.key, || Alias::Defined {
             target: location.map_or(target, |data| Target::Loc(self.module.add_location(data))),
             depth,
             size,
         });
         match (*alias, location) {
             _ if is_new => {}
-            (Alias { target: target @ Target::Loc(loc), depth: None, .. }, Some(data)) => {
-                *alias = Alias { target, depth, size };
+            (Alias::Awaited { loc, .. }, Some(data)) => {
+                *alias = Alias::Defined { target: Target::Loc(loc), depth, size };
                 self.module.set_location(loc, data);
                 self.aliases.undefined -= 1;
             }
-            (Alias { depth: None, .. }, _) => return refuse("is used as a location, but is none"),
+            (Alias::Awaited { .. }, _) => return refuse("is used as a location, but is none"),
             _ => return refuse("is defined twice"),
         }
         Ok(())
@@ -135,34 +141,33 @@ impl<'a> Parser<'a> {
     pub(super) fn only_locations(&mut self) -> bool {
         let is_read =
             std::iter::from_fn(|| self.lexer.sees("#").then(|| self.alias_definition())).all(|outcome| outcome.is_ok());
-        let is_location = |alias: &Alias| matches!(alias.target, Target::Loc(_));
+        let is_location = |(_, alias)| matches!(alias, Alias::Defined { target: Target::Loc(_), .. });
         is_read
             && self.lexer.peek().is_none()
             && !self.module.has_location_metadata()
-            && self.aliases.by_name.values().all(is_location)
+            && self.aliases.by_name.iter().all(is_location)
     }
 
     /// Takes what `other` found with [`Self::only_locations`] in place of reading the rest of the
     /// text, unless there is an error to report.
-    pub(super) fn adopt_locations(&mut self, other: &Self) {
+    pub(super) fn adopt_locations(&mut self, other: Self) {
         let mut fills = Vec::with_capacity(self.aliases.undefined);
-        for pair in self.aliases.by_name.paired_with(&other.aliases.by_name) {
-            match pair {
-                (
-                    Alias { target: Target::Loc(own), depth: None, .. },
-                    Some(Alias { target: Target::Loc(theirs), .. }),
-                ) => fills.push((own, theirs)),
-                (Alias { depth: Some(_), .. }, None) => {}
+        for (key, alias) in self.aliases.by_name.iter() {
+            match (alias, other.aliases.by_name.get(key)) {
+                (Alias::Awaited { loc: own, .. }, Some(Alias::Defined { target: Target::Loc(theirs), .. })) => {
+                    fills.push((own, theirs))
+                }
+                (Alias::Defined { .. }, None) => {}
                 _ => return,
             }
         }
-        self.module.fill_locations(&other.module, &fills);
+        self.module.fill_locations(other.module, &fills);
         (self.aliases.undefined, self.lexer) = (0, other.lexer);
     }
 
     /// What the alias `name`, which began at `start`, stands for.
-    #[inline]
-    pub(super) fn alias(&mut self, name: Name, start: usize) -> Result<Target> {
+    #[inline(always)]
+    pub(super) fn alias(&mut self, name: Name<'a>, start: usize) -> Result<Target> {
         let target = self.aliases.expand(name, self.depth).map_err(|error| error.at(start))?;
         target.ok_or_else(|| {
             Error::new(format!("undefined symbol alias id {}", quoted(&ascii(&name.text[1..])))).at(start)

@@ -6,7 +6,7 @@ use crate::content::{Content, sign_extend};
 use crate::error::{Error, Result, quoted};
 use crate::float::FloatFormat;
 use crate::ir::{Attr, AttrData, Blob, Elements, Sign, Symbol, Type, TypeData};
-use crate::syntax::lexer::Name;
+use crate::syntax::name::Name;
 
 impl Parser<'_> {
     /// attribute = string | number [ ":" type ] | array | dictionary | symbol | dialect-attribute | keyword | type

@@ -17,7 +17,8 @@ use bytes::Bytes;
 use self::alias::Aliases;
 use self::repeats::Repeats;
 use self::scope::Scopes;
-use super::lexer::{Lexer, Name};
+use super::lexer::Lexer;
+use super::name::Name;
 use crate::content::Content;
 use crate::error::{Error, Result};
 use crate::ir::{Loc, Module, NewOp, Op, OpKind, Type, Value, Values};
@@ -38,7 +39,7 @@ pub fn parse(text: &Bytes, start: usize) -> Result<Module> {
             crate::parallel::join(|| parser.top_level(&mut ops, appendix), || other.only_locations());
         outcome?;
         if is_apart && parser.lexer.position() == appendix {
-            parser.adopt_locations(&other);
+            parser.adopt_locations(other);
         }
     } else {
         parser.module.reserve_locations(3 * nodes, 48 * nodes);

@@ -2,105 +2,89 @@
 
 use foldhash::HashMap;
 
-use crate::syntax::lexer::{Lexer, Name};
+use crate::syntax::name::Key;
 
 /// A name such as `%outputs_12` is entry 12 in the list of its stem. Printers count up, so a large
 /// module reads and writes these lists in order, where a hash table would miss the cache.
 pub struct NameMap<'a, T> {
-    lists: Vec<(&'a [u8], Vec<Option<T>>)>,
-    /// How much longer the lists may get, which keeps a few large numbers from taking much memory.
-    spare_entries: usize,
+    lists: Vec<([u64; 2], Vec<Page<T>>)>,
+    /// How many more pages the lists may get, which keeps a few large numbers from taking much memory.
+    spare_pages: usize,
     /// The names without a number, and those for which there was no room in a list.
-    others: HashMap<&'a [u8], T>,
+    others: HashMap<Key<'a>, T>,
 }
+
+/// A list grows by pages, and so without copying. One that no name is in takes no room.
+type Page<T> = Option<Box<[Option<T>; PAGE_LEN]>>;
+
+const PAGE_LEN: usize = 64;
 
 /// The lists are searched one by one.
 const MOST_STEMS: usize = 16;
 
-#[inline(always)]
-fn split(name: Name<'_>) -> Option<(&[u8], usize)> {
-    name.numbered.map(|(stem_len, number)| (&name.text[..stem_len.into()], number as usize))
-}
-
-/// Stems are short, so two words compare most of them faster than a call would.
-#[inline(always)]
-fn is_same(a: &[u8], b: &[u8]) -> bool {
-    fn ends<const N: usize>(name: &[u8]) -> Option<([u8; N], [u8; N])> {
-        name.first_chunk().copied().zip(name.last_chunk().copied())
-    }
-    match a.len() {
-        len if len != b.len() => false,
-        4..8 => ends::<4>(a) == ends(b),
-        8..=16 => ends::<8>(a) == ends(b),
-        _ => a == b,
-    }
-}
-
 impl<'a, T: Copy> NameMap<'a, T> {
     pub fn new(text_len: usize) -> Self {
-        Self { lists: Vec::new(), spare_entries: (text_len / 16).min(1 << 24), others: HashMap::default() }
+        Self { lists: Vec::new(), spare_pages: (text_len / 16).min(1 << 24) / PAGE_LEN, others: HashMap::default() }
     }
 
     #[inline(always)]
-    pub fn get(&self, name: Name) -> Option<T> {
-        let listed = split(name)
-            .and_then(|(stem, number)| *self.lists.iter().find(|(known, _)| is_same(known, stem))?.1.get(number)?);
-        listed.or_else(|| self.other(name.text))
+    pub fn get(&self, key: Key<'a>) -> Option<T> {
+        if let Key::Numbered { stem, number } = key
+            && let Some((_, list)) = self.lists.iter().find(|(known, _)| *known == stem)
+            && let Some(page) = list.get(number as usize / PAGE_LEN)
+        {
+            return page.as_ref()?[number as usize % PAGE_LEN];
+        }
+        self.others.get(&key).copied()
     }
 
-    #[inline(never)]
-    fn other(&self, name: &[u8]) -> Option<T> {
-        self.others.get(name).copied()
-    }
-
-    /// The value of `name`, and whether `make` had to make it.
+    /// The value for `key`, and whether `make` had to make it.
     #[inline(always)]
-    pub fn get_or_insert(&mut self, name: Name<'a>, make: impl FnOnce() -> T) -> (&mut T, bool) {
+    pub fn get_or_insert(&mut self, key: Key<'a>, make: impl FnOnce() -> T) -> (&mut T, bool) {
         let mut is_new = false;
         let make = || {
             is_new = true;
             make()
         };
-        let value = match split(name).and_then(|(stem, number)| Some((self.list_with_room(stem, number)?, number))) {
-            Some((list, number)) => self.lists[list].1[number].get_or_insert_with(make),
-            None => self.others.entry(name.text).or_insert_with(make),
+        let value = if let Key::Numbered { stem, number } = key
+            && let Some(list) = self.list_with_room(stem, number as usize / PAGE_LEN)
+        {
+            let page = self.lists[list].1[number as usize / PAGE_LEN].get_or_insert_with(|| [None; PAGE_LEN].into());
+            page[number as usize % PAGE_LEN].get_or_insert_with(make)
+        } else {
+            self.others.entry(key).or_insert_with(make)
         };
         (value, is_new)
     }
 
-    /// Room that is refused once is always refused, so a name never has two places.
     #[inline(always)]
-    fn list_with_room(&mut self, stem: &'a [u8], number: usize) -> Option<usize> {
-        let index = self.lists.iter().position(|(known, _)| is_same(known, stem)).or_else(|| {
-            (self.lists.len() < MOST_STEMS).then(|| {
+    fn list_with_room(&mut self, stem: [u64; 2], page: usize) -> Option<usize> {
+        match self.lists.iter().position(|(known, _)| *known == stem) {
+            Some(index) if page < self.lists[index].1.len() => Some(index),
+            Some(index) => self.grow(index, page),
+            None if self.lists.len() < MOST_STEMS => {
                 self.lists.push((stem, Vec::new()));
-                self.lists.len() - 1
-            })
-        })?;
-        let list = &mut self.lists[index].1;
-        if number >= list.len() {
-            let len = (number + 1).next_multiple_of(64);
-            self.spare_entries = self.spare_entries.checked_sub(len - list.len())?;
-            list.resize(len, None);
+                self.grow(self.lists.len() - 1, page)
+            }
+            None => None,
         }
+    }
+
+    /// Room that is refused once is always refused, so a name never has two places.
+    fn grow(&mut self, index: usize, page: usize) -> Option<usize> {
+        let list = &mut self.lists[index].1;
+        self.spare_pages = self.spare_pages.checked_sub(page + 1 - list.len())?;
+        list.resize(page + 1, None);
         Some(index)
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
-        self.lists.iter().flat_map(|(_, list)| list.iter().flatten()).chain(self.others.values())
-    }
-
-    /// Each value, with the one that `other` has for the same name.
-    pub fn paired_with<'b>(&'b self, other: &'b Self) -> impl Iterator<Item = (T, Option<T>)> + use<'a, 'b, T> {
-        let listed = self.lists.iter().flat_map(move |(stem, list)| {
-            let theirs = other.lists.iter().find(|(known, _)| known == stem).map_or(&[][..], |(_, list)| list);
-            let spelled =
-                move |number: usize| other.other(&[stem, itoa::Buffer::new().format(number).as_bytes()].concat());
-            let counterpart = move |number| theirs.get(number).copied().unwrap_or_else(|| spelled(number));
-            list.iter().enumerate().filter_map(move |(number, &value)| Some((value?, counterpart(number))))
+    pub fn iter(&self) -> impl Iterator<Item = (Key<'a>, T)> {
+        let listed = self.lists.iter().flat_map(|&(stem, ref list)| {
+            let pages = (0..).step_by(PAGE_LEN).zip(list).filter_map(|(first, page)| Some((first, page.as_deref()?)));
+            let entries = pages.flat_map(|(first, page)| (first..).zip(page));
+            entries.filter_map(move |(number, &value)| Some((Key::Numbered { stem, number }, value?)))
         });
-        let counterpart = |name| other.get(Lexer::new(name, 0).prefixed(name[0], "a name").ok()?);
-        listed.chain(self.others.iter().map(move |(&name, &value)| (value, counterpart(name))))
+        listed.chain(self.others.iter().map(|(&key, &value)| (key, value)))
     }
 }
 
@@ -109,34 +93,21 @@ mod tests {
     use super::*;
     use crate::random::Random;
 
-    fn lexed(name: &str) -> Name<'_> {
-        Lexer::new(name.as_bytes(), 0).prefixed(b'%', "a name").unwrap()
-    }
-
     #[test]
     fn it_agrees_with_a_hash_map_whatever_the_room() {
         let mut random = Random::new(5);
-        let names: Vec<String> = (0..3000)
-            .map(|_| {
-                let (stem, zeros) = ("%".to_owned() + &"v".repeat(random.below(20)), "0".repeat(random.below(9) / 7));
-                let digits = random.below(11) as u32;
-                format!("{stem}{zeros}{}", random.below(10usize.pow(digits)))
-            })
-            .chain(["%v".into(), "%1v".into(), "%v1v1".into()])
-            .collect();
-        let filled = |text_len, step| {
+        let keys = random.list(5000, |random| Key::Numbered {
+            stem: [random.below(20) as u64, 0],
+            number: random.below(900) as u32,
+        });
+        for text_len in [0, 1 << 15, 1 << 20] {
             let (mut map, mut expected) = (NameMap::new(text_len), HashMap::default());
-            for (index, name) in names.iter().enumerate().step_by(step) {
-                let is_new = !expected.contains_key(name);
-                assert_eq!(map.get_or_insert(lexed(name), || index), (expected.entry(name).or_insert(index), is_new));
+            for (index, &key) in keys.iter().chain(&[Key::Other(b"%v"); 2]).enumerate() {
+                let known = expected.get(&key).copied();
+                assert_eq!(map.get(key), known);
+                assert_eq!(map.get_or_insert(key, || index), (expected.entry(key).or_insert(index), known.is_none()));
             }
-            assert!(names.iter().all(|name| map.get(lexed(name)) == expected.get(name).copied()));
-            (map, expected)
-        };
-        for (own_len, other_len) in [(0, 1 << 20), (1 << 14, 1 << 20), (1 << 20, 1 << 14), (1 << 20, 0)] {
-            let ((own, own_expected), (other, other_expected)) = (filled(own_len, 2), filled(other_len, 3));
-            assert_eq!(own.paired_with(&other).count(), own_expected.len());
-            assert!(own.paired_with(&other).all(|(index, found)| found == other_expected.get(&names[index]).copied()));
+            assert_eq!((map.iter().count(), HashMap::from_iter(map.iter())), (expected.len(), expected));
         }
     }
 }

@@ -4,7 +4,8 @@ use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
 use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Type, TypeData, Value};
 use crate::limits;
-use crate::syntax::lexer::{Lexer, Name};
+use crate::syntax::lexer::Lexer;
+use crate::syntax::name::Name;
 use crate::syntax::type_text;
 
 /// An argument of a region: its name, the name's place, its type and its location.

@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::Parser;
 use crate::error::Result;
 use crate::ir::{Attr, Symbol, Type};
+use crate::scan;
 
 #[derive(Default)]
 pub struct Repeats<'a> {
@@ -19,13 +20,13 @@ const LONGEST: usize = 2048;
 impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn remembered_op_name(&mut self) -> Result<Symbol> {
-        let len = memchr::memchr(b'"', &self.ahead()[1..]).map(|last| last + 2);
+        let len = scan::find(&self.ahead()[1..], *b"\"").map(|last| last + 2);
         self.remembered(len, |repeats| &mut repeats.op_names, Self::key)
     }
 
     #[inline]
     pub(super) fn remembered_dictionary(&mut self) -> Result<Attr> {
-        let len = memchr::memchr(b'}', self.ahead()).map(|last| last + 1);
+        let len = scan::find(self.ahead(), *b"}").map(|last| last + 1);
         self.remembered(len, |repeats| &mut repeats.dictionaries, Self::dictionary)
     }
 
@@ -33,7 +34,8 @@ impl<'a> Parser<'a> {
     #[inline]
     pub(super) fn remembered_signature(&mut self) -> Result<Type> {
         let ahead = self.ahead();
-        let end = memchr::memchr2_iter(b'l', b'\n', ahead)
+        let next = |from: usize| scan::find(&ahead[from..], *b"l\n").map(|found| from + found);
+        let end = std::iter::successors(next(0), |&last| next(last + 1))
             .find(|&end| ahead[end] == b'\n' || (ahead[end..].starts_with(b"loc(") && ahead[..end].ends_with(b" ")));
         self.remembered(end.map(|end| ahead[..end].trim_ascii_end().len()), |repeats| &mut repeats.types, Self::ty)
     }
@@ -45,7 +47,7 @@ impl<'a> Parser<'a> {
             return self.ty();
         }
         let ahead = self.ahead();
-        let end = memchr::memchr(b'>', ahead)
+        let end = scan::find(ahead, *b">")
             .map(|first| first + ahead[first..].iter().take_while(|&&byte| byte == b'>').count());
         self.remembered(end, |repeats| &mut repeats.types, Self::ty)
     }
@@ -56,7 +58,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Runs `parse`, unless it once took exactly the next `len` bytes. A wrong `len` only costs time.
-    #[inline]
+    #[inline(always)]
     fn remembered<T: Copy>(
         &mut self,
         len: Option<usize>,

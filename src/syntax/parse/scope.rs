@@ -4,14 +4,14 @@ use super::ascii;
 use super::name_map::NameMap;
 use crate::error::{Error, Result, quoted};
 use crate::ir::Values;
-use crate::syntax::lexer::Name;
+use crate::syntax::name::{Key, Name};
 
 pub struct Scopes<'a> {
     /// Each with the number of its region. A name stays after its region has closed, unseen.
     names: NameMap<'a, (Values, u32)>,
     is_closed: Vec<bool>,
     /// Names of open regions that an isolated one has taken for itself.
-    shadowed: Vec<(Name<'a>, (Values, u32))>,
+    shadowed: Vec<(Key<'a>, (Values, u32))>,
     current: u32,
     isolated: Isolated<'a>,
 }
@@ -37,8 +37,8 @@ impl<'a> Scopes<'a> {
     }
 
     #[inline(always)]
-    pub fn get(&self, name: Name) -> Option<Values> {
-        let (values, region) = self.names.get(name)?;
+    pub fn get(&self, name: Name<'a>) -> Option<Values> {
+        let (values, region) = self.names.get(name.key)?;
         (region >= self.isolated.region && !self.is_closed[region as usize]).then_some(values)
     }
 
@@ -51,19 +51,19 @@ impl<'a> Scopes<'a> {
         self.isolated.early_use.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn define(&mut self, name: Name<'a>, values: Values, offset: usize) -> Result<()> {
         if let Some((_, used_at, operand)) = self.isolated.early_use.filter(|&(early, ..)| early == name.text) {
             return Err(Error::new(format!("operand #{operand} does not dominate this use"))
                 .with_hint(format!("{} is defined further down; move its op up", ascii(name.text)))
                 .at(used_at));
         }
-        let (slot, is_new) = self.names.get_or_insert(name, Default::default);
+        let (slot, is_new) = self.names.get_or_insert(name.key, Default::default);
         if !is_new && !self.is_closed[slot.1 as usize] {
             if slot.1 >= self.isolated.region {
                 return Err(Error::new(format!("redefinition of SSA value {}", quoted(&ascii(name.text)))).at(offset));
             }
-            self.shadowed.push((name, *slot));
+            self.shadowed.push((name.key, *slot));
         }
         *slot = (values, self.current);
         Ok(())
@@ -81,8 +81,8 @@ impl<'a> Scopes<'a> {
         self.is_closed[std::mem::replace(&mut self.current, region) as usize] = true;
         let Some(isolated) = isolated else { return Ok(()) };
         self.finish()?;
-        for (name, outer) in self.shadowed.drain(self.isolated.first_shadowed..) {
-            *self.names.get_or_insert(name, Default::default).0 = outer;
+        for (key, outer) in self.shadowed.drain(self.isolated.first_shadowed..) {
+            *self.names.get_or_insert(key, Default::default).0 = outer;
         }
         self.isolated = isolated;
         Ok(())

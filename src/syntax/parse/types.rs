@@ -5,7 +5,7 @@ use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
 use crate::ir::{FLOAT_TYPES, Sign, TF_TYPES, Type, TypeData};
 use crate::limits;
-use crate::syntax::lexer::Name;
+use crate::syntax::name::Name;
 
 impl Parser<'_> {
     /// type = function-type | dialect-type | "tensor<" shape type ">" | "complex<" type ">" | keyword

@@ -20,6 +20,8 @@ use self::aliases::Aliases;
 use self::names::Names;
 use crate::error::quoted;
 use crate::ir::{Attr, Module, Type};
+use crate::parallel;
+use crate::scan::ByteSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locations {
@@ -68,8 +70,7 @@ pub fn print(module: &Module, style: &Style, out: &mut dyn Write) -> io::Result<
     let module = &*module;
     let mut printer = Printer::new(module, style, out);
     let aliases = || if style.locations == Locations::Aliased { Aliases::assign(module) } else { Aliases::default() };
-    (printer.aliases, printer.names) =
-        crate::parallel::join_for(module.op_count(), aliases, || Names::assign(module, style));
+    (printer.aliases, printer.names) = parallel::join_for(module.op_count(), aliases, || Names::assign(module, style));
     printer.alias_definitions(true)?;
     printer.op(module.root)?;
     if style.final_newline {
@@ -182,16 +183,16 @@ impl<'a> Printer<'a> {
 
     #[inline]
     fn string(&mut self, bytes: &[u8]) {
-        let needs_escape = |byte: u8| !(b' '..=b'~').contains(&byte) | (byte == b'"') | (byte == b'\\');
+        const PLAIN: ByteSet<3> = ByteSet([b' '..=b'!', b'#'..=b'[', b']'..=b'~']);
         self.put("\"");
-        if crate::scan::all(bytes, |byte| !needs_escape(byte)) {
+        if PLAIN.has_all(bytes) {
             self.put(bytes);
         } else {
             for &byte in bytes {
                 let digit = |nibble: u8| b"0123456789ABCDEF"[usize::from(nibble)];
                 match byte {
                     b'\\' => self.put("\\\\"),
-                    _ if needs_escape(byte) => self.put([b'\\', digit(byte >> 4), digit(byte & 15)]),
+                    _ if !PLAIN.has(byte) => self.put([b'\\', digit(byte >> 4), digit(byte & 15)]),
                     _ => self.buffer.push(byte),
                 }
             }
