@@ -134,14 +134,22 @@ struct Resolver<'a> {
     /// The first node of each name. It holds no names, so that the body can change.
     by_name: HashTable<NodeId>,
     state: RandomState,
+    /// How many nodes `by_name` has seen. Most inputs name a node shortly before their own, and adding
+    /// nodes no earlier than needed finds that one still in the cache.
+    indexed: usize,
     /// The stand-ins that will follow the body's nodes.
     missing: HashMap<String, NodeId>,
 }
 
 impl<'a> Resolver<'a> {
     fn new(body: &'a mut Body, is_function: bool) -> Self {
-        let (mut by_name, state) = (HashTable::with_capacity(body.nodes.len()), RandomState::default());
-        for id in body.ids() {
+        let (by_name, state) = (HashTable::with_capacity(body.nodes.len()), RandomState::default());
+        Self { body, is_function, by_name, state, indexed: 0, missing: HashMap::new() }
+    }
+
+    fn index_up_to(&mut self, end: usize) {
+        let Self { body, by_name, state, .. } = self;
+        for id in (self.indexed..end).map(NodeId::new) {
             let hash = |id: &NodeId| state.hash_one(&*body[*id].name);
             match by_name.entry(hash(&id), |&other| body[other].name == body[id].name, hash) {
                 Entry::Vacant(entry) => _ = entry.insert(id),
@@ -151,12 +159,17 @@ impl<'a> Resolver<'a> {
                 }
             }
         }
-        Self { body, is_function, by_name, state, missing: HashMap::new() }
+        self.indexed = self.indexed.max(end);
     }
 
     #[inline]
-    fn find(&self, name: &str) -> Option<NodeId> {
-        self.by_name.find(self.state.hash_one(name), |&id| self.body[id].name == name).copied()
+    fn find(&mut self, name: &str) -> Option<NodeId> {
+        let hash = self.state.hash_one(name);
+        let look_up = |resolver: &Self| resolver.by_name.find(hash, |&id| resolver.body[id].name == name).copied();
+        look_up(self).or_else(|| {
+            self.index_up_to(self.body.nodes.len());
+            look_up(self)
+        })
     }
 
     fn missing(&mut self, reference: &str) -> NodeId {
@@ -169,14 +182,14 @@ impl<'a> Resolver<'a> {
     }
 
     /// `node` or `node:port`.
-    fn in_main(&self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
+    fn in_main(&mut self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
         let (name, port) = split_port(reference);
         let id = self.find(name)?;
         ((port as usize) < self.body[id].outputs.len()).then(|| (id, port..port + 1, false))
     }
 
     /// `argument`, `node:output:index`, or `node:output` for all of an output, which sets the flag.
-    fn in_function(&self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
+    fn in_function(&mut self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
         let Some((name, port)) =
             memchr::memchr(b':', reference.as_bytes()).map(|colon| (&reference[..colon], &reference[colon + 1..]))
         else {
@@ -209,6 +222,7 @@ impl<'a> Resolver<'a> {
         // For each node, the last that had it as a control input.
         let mut last_controlled = vec![usize::MAX; self.body.nodes.len()];
         for id in self.body.ids() {
+            self.index_up_to(id.index() + 1);
             let references = written.inputs_of(id.index());
             let data_count = references.iter().filter(|reference| !reference.starts_with('^')).count();
             let (mut inputs, mut controls) =

@@ -1,4 +1,4 @@
-//! Names with a prefix, as `%outputs_12` and `#loc3`. They are a third of a module's tokens.
+//! Names with a prefix, as `%outputs_12` and `#loc3`.
 
 use crate::scan::{self, ByteSet};
 

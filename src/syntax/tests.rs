@@ -133,3 +133,10 @@ fn text_that_only_starts_like_an_earlier_ops_is_read_afresh() {
     let printed = reprinted(&text, &Style::default());
     assert!(ends.iter().all(|end| printed.matches(&format!("{end}\n")).count() == 2), "{printed}");
 }
+
+#[test]
+fn a_repeated_use_of_an_alias_counts_each_time() {
+    let uses = |count| format!("#a = \"{}\"\n{}", "x".repeat(50_000), "\"a.b\"() {k = #a} : () -> ()\n".repeat(count));
+    assert!(parse(&uses(100).into(), 0).is_ok());
+    assert!(parse(&uses(1000).into(), 0).unwrap_err().message().contains("aliases expand to more than"));
+}

@@ -48,23 +48,38 @@ unsafe impl GlobalAlloc for FewSizes {
 }
 
 /// The allocator asks for 2 MB pages, which for a small input cost more to clear than they save.
-/// Rust allocates before `main`, so they are refused earlier than that.
 #[cfg(target_os = "linux")]
-#[used]
-// SAFETY: the section holds pointers to functions, and this one only makes a system call.
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn refuse_huge_pages() {
-        let _ = nix::sys::prctl::set_thp_disable(true);
+mod huge_pages {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use nix::sys::prctl;
+
+    /// Whoever started the process may have refused them for good.
+    static WERE_ALLOWED: AtomicBool = AtomicBool::new(false);
+
+    /// Rust allocates before `main`, so they are refused earlier than that.
+    #[used]
+    // SAFETY: the section holds pointers to functions, and this one needs nothing set up.
+    #[unsafe(link_section = ".init_array")]
+    static BEFORE_MAIN: extern "C" fn() = refuse;
+
+    extern "C" fn refuse() {
+        let were_allowed = prctl::get_thp_disable() == Ok(false);
+        WERE_ALLOWED.store(were_allowed && prctl::set_thp_disable(true).is_ok(), Ordering::Relaxed);
     }
-    refuse_huge_pages
-};
+
+    pub fn allow() {
+        if WERE_ALLOWED.load(Ordering::Relaxed) {
+            let _ = prctl::set_thp_disable(false);
+        }
+    }
+}
 
 /// Allows 2 MB pages if the input is large.
 pub fn prepare_for(input_len: usize) {
     if input_len >= 1 << 18 {
         #[cfg(target_os = "linux")]
-        let _ = nix::sys::prctl::set_thp_disable(false);
+        huge_pages::allow();
     }
 }
 

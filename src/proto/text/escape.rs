@@ -4,6 +4,9 @@
 use crate::error::{Error, Result};
 use crate::scan::ByteSet;
 
+/// The bytes that stand for themselves.
+pub const PLAIN: ByteSet<4> = ByteSet([b' '..=b'!', b'#'..=b'&', b'('..=b'[', b']'..=b'~']);
+
 /// For each byte: its spelling, and how many of the four bytes that takes.
 static SPELLINGS: [([u8; 4], u8); 256] = {
     let mut table = [([0; 4], 0); 256];
@@ -23,7 +26,6 @@ static SPELLINGS: [([u8; 4], u8); 256] = {
 };
 
 pub fn escape(bytes: &[u8], out: &mut Vec<u8>) {
-    const PLAIN: ByteSet<4> = ByteSet([b' '..=b'!', b'#'..=b'&', b'('..=b'[', b']'..=b'~']);
     if PLAIN.has_all(bytes) {
         return out.extend_from_slice(bytes);
     }

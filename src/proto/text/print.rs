@@ -44,11 +44,16 @@ impl<'a> TextSink<'a> {
         self.messages[self.messages.len() - 1]
     }
 
+    #[inline(always)]
     fn indent(&mut self) {
-        self.buffer.resize(self.buffer.len() + 2 * (self.messages.len() - 1), b' ');
+        // A copy of fixed length needs no call, and is enough for all but the deepest lines.
+        let end = self.buffer.len() + 2 * (self.messages.len() - 1);
+        self.buffer.extend_from_slice(&[b' '; 16]);
+        self.buffer.resize(end, b' ');
     }
 
     /// Starts the line of a field of the current message.
+    #[inline(always)]
     fn label(&mut self, number: u32, separator: &[u8]) -> &'static Field {
         let field = self.current().field(number).expect("callers write fields of the schema");
         self.indent();
@@ -167,7 +172,12 @@ impl Sink for TextSink<'_> {
 
     fn joined<const N: usize>(&mut self, number: u32, pieces: [&[u8]; N]) {
         self.label(number, b": \"");
-        pieces.iter().for_each(|piece| escape::escape(piece, &mut self.buffer));
+        let start = self.buffer.len();
+        pieces.iter().for_each(|piece| self.buffer.extend_from_slice(piece));
+        if !escape::PLAIN.has_all(&self.buffer[start..]) {
+            let value = self.buffer.split_off(start);
+            escape::escape(&value, &mut self.buffer);
+        }
         self.buffer.extend_from_slice(b"\"\n");
     }
 

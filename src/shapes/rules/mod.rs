@@ -93,6 +93,7 @@ fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
 
 pub fn find(op: &OpType) -> Option<&'static Entry> {
     static TABLE: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
+        // Room for all, since this is part of the time of the smallest translation.
         let mut table = HashMap::with_capacity_and_hasher(1500, Default::default());
         table.extend(all().map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })));
         table

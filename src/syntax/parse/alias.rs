@@ -62,6 +62,10 @@ impl<'a> Aliases<'a> {
         Ok(Some(target))
     }
 
+    pub fn expanded(&self) -> usize {
+        self.expanded
+    }
+
     pub fn finish(&self, text: &[u8]) -> Result<()> {
         if self.undefined == 0 {
             return Ok(());

@@ -70,8 +70,10 @@ impl<'a> Parser<'a> {
             self.lexer.advance(text.len());
             return Ok(value);
         }
+        let expanded = self.aliases.expanded();
         let value = parse(self)?;
-        if self.lexer.token_end() == start + text.len() {
+        // Each use of an alias must count against the limit.
+        if self.lexer.token_end() == start + text.len() && self.aliases.expanded() == expanded {
             known(&mut self.repeats).insert(text, value);
         }
         Ok(value)
