@@ -30,18 +30,28 @@ JOBS = {
 }
 
 
-def measure(runs: int, *command: str | Path) -> tuple[float, float]:
-    """The median seconds and the peak MB."""
-    seconds = []
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory(dir=MEMORY) as scratch:
-            timed = ["/usr/bin/time", "-f", "peak_kb %M", *command, "-o", Path(scratch, "out")]
-            start = time.perf_counter()
-            log = subprocess.run([str(word) for word in timed], check=True, capture_output=True).stderr
-            elapsed = time.perf_counter() - start
-        work = re.search(rb"work_seconds (\S+)", log)
-        seconds.append(float(work[1]) if work else elapsed)
-    return statistics.median(seconds), int(re.findall(rb"peak_kb (\d+)", log)[-1]) / 1e3
+Command = list[str | Path]
+
+
+def measure(command: Command) -> tuple[float, float]:
+    """The seconds and the peak MB of one run."""
+    with tempfile.TemporaryDirectory(dir=MEMORY) as scratch:
+        timed = ["/usr/bin/time", "-f", "peak_kb %M", *command, "-o", Path(scratch, "out")]
+        start = time.perf_counter()
+        log = subprocess.run([str(word) for word in timed], check=True, capture_output=True).stderr
+        elapsed = time.perf_counter() - start
+    work = re.search(rb"work_seconds (\S+)", log)
+    return float(work[1]) if work else elapsed, int(re.findall(rb"peak_kb (\d+)", log)[-1]) / 1e3
+
+
+def medians(runs: list[tuple[float, float]]) -> tuple[float, float]:
+    return statistics.median(seconds for seconds, _ in runs), statistics.median(peak for _, peak in runs)
+
+
+def in_turn(rounds: int, commands: list[Command]) -> list[float]:
+    """The median seconds of each. Taking turns gives them the same share of a busy machine's slow spells."""
+    runs = [[measure(command) for command in commands] for _ in range(rounds)]
+    return [medians(list(own))[0] for own in zip(*runs)]
 
 
 def compare(names: list[str]) -> None:
@@ -52,39 +62,42 @@ def compare(names: list[str]) -> None:
             if "text" in job and name == "weights-x10":
                 continue
             file, is_large = workloads.path(name, suffix), name.endswith("x10")
-            theirs, their_peak = measure(1 if is_large else 3, workloads.REFERENCE, "-time", *flags, file)
-            ours, our_peak = measure(3 if is_large else 9, TRANSLATE, *flags, file)
-            lossless, _ = measure(3 if is_large else 9, GRAPHDEF, *verb, file)
+            reference: Command = [workloads.REFERENCE, "-time", *flags, file]
+            translate: Command = [TRANSLATE, *flags, file]
+            # Ours follows TensorFlow's, so it finds no warm caches.
+            pairs = [(measure(reference), measure(translate)) for _ in range(3 if is_large else 11)]
+            (theirs, their_peak), (ours, our_peak) = (medians(list(side)) for side in zip(*pairs))
+            compatible, lossless = in_turn(5 if is_large else 21, [translate, [GRAPHDEF, *verb, file]])
             print(
-                f"| {name} | {job} | {file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.3f} | {theirs / ours:.1f}"
-                f" | {their_peak:.0f} | {our_peak:.0f} | {lossless / ours:.2f} |",
+                f"| {name} | {job} | {file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.4f} | {theirs / ours:.1f}"
+                f" | {their_peak:.0f} | {our_peak:.0f} | {lossless / compatible:.2f} |",
                 flush=True,
             )
+
+
+def awkward_jobs(text: str, source: Path) -> list[Command | None]:
+    """Import and export by each of our commands. MLIR can only be exported."""
+    source.write_text(text)
+    is_graph = text.startswith("node")
+    module = source.with_suffix(".mlir") if is_graph else source
+    if is_graph:
+        subprocess.run([GRAPHDEF, "import", source, "-o", module], check=True)
+    return [
+        [TRANSLATE, *IMPORT, source] if is_graph else None,
+        [TRANSLATE, "-mlir-to-graphdef", "-binary", module],
+        [GRAPHDEF, "import", source] if is_graph else None,
+        [GRAPHDEF, "export", module],
+    ]
 
 
 def awkward() -> None:
     """Seconds at the full size, and in brackets how many times those at a tenth of it."""
     print("| shape | size | tf-mlir-translate import | export | graphdef import | export |\n" + "|---" * 6 + "|")
     for shape, (make, size) in workloads.AWKWARD.items():
-        times: list[list[float | None]] = []
-        for count in (size, size // 10):
-            with tempfile.TemporaryDirectory() as scratch:
-                source, module = Path(scratch, "source"), Path(scratch, "module")
-                source.write_text(text := make(count))
-                is_graph = text.startswith("node")
-                if is_graph:
-                    subprocess.run([GRAPHDEF, "import", source, "-o", module], check=True)
-                else:
-                    source.rename(module)
-                times.append(
-                    [
-                        measure(3, TRANSLATE, *IMPORT, source)[0] if is_graph else None,
-                        measure(3, TRANSLATE, "-mlir-to-graphdef", "-binary", module)[0],
-                        measure(3, GRAPHDEF, "import", source)[0] if is_graph else None,
-                        measure(3, GRAPHDEF, "export", module)[0],
-                    ]
-                )
-        cells = (f"{full:.3f} ({full / tenth:.1f})" if full and tenth else "" for full, tenth in zip(*times))
+        with tempfile.TemporaryDirectory() as scratch:
+            full, tenth = (awkward_jobs(make(count), Path(scratch, str(count))) for count in (size, size // 10))
+            times = [in_turn(9, [large, small]) if large and small else None for large, small in zip(full, tenth)]
+        cells = (f"{pair[0]:.3f} ({pair[0] / pair[1]:.1f})" if pair else "" for pair in times)
         print(f"| {shape} | {size:,} | {' | '.join(cells)} |", flush=True)
 
 

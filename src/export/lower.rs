@@ -96,6 +96,11 @@ impl<'a> Lowerer<'a> {
         Self { module, reader, registry, symbols, prototypes, devices, class_key, arguments, outputs }
     }
 
+    /// Whether a node that was lowered has a function as its op.
+    pub fn has_calls(&self) -> bool {
+        self.prototypes.values().any(|node| node.op.origin == Origin::Function)
+    }
+
     /// Whether a node that was lowered calls or names this function.
     pub fn is_called(&self, name: &str) -> bool {
         self.prototypes.values().any(|node| node.functions().any(|function| function == name))

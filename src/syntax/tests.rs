@@ -140,3 +140,9 @@ fn a_repeated_use_of_an_alias_counts_each_time() {
     assert!(parse(&uses(100).into(), 0).is_ok());
     assert!(parse(&uses(1000).into(), 0).unwrap_err().message().contains("aliases expand to more than"));
 }
+
+#[test]
+fn ops_of_equal_text_have_regions_of_their_own() {
+    let op = "\"a.outer\"() ({ \"a.inner\"() : () -> () }) : () -> ()\n";
+    assert_eq!(reprinted(&op.repeat(2), &Style::default()).matches("a.inner").count(), 2);
+}

@@ -21,7 +21,7 @@ type AttrsAndDevice = (Attrs, Option<Arc<str>>);
 
 pub struct Exporter<'a> {
     module: &'a Module,
-    lowerer: Lowerer<'a>,
+    pub lowerer: Lowerer<'a>,
     hash: i32,
     finisher: Finisher,
     /// By type and dictionary.

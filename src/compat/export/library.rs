@@ -5,8 +5,12 @@ use crate::graph::Graph;
 use crate::ops::Origin;
 
 /// `moves` is how often the library is moved into another table after it is copied.
-pub fn put_in_table_order(graph: &mut Graph, moves: usize) {
-    let added = order_of_conversion(graph);
+pub fn put_in_table_order(graph: &mut Graph, has_calls: bool, moves: usize) {
+    let added = if has_calls || !graph.gradients.is_empty() {
+        order_of_conversion(graph)
+    } else {
+        (0..graph.functions.len()).collect()
+    };
     reorder(&mut graph.functions, added, moves, |function| function.name());
     let added = (0..graph.gradients.len()).collect();
     reorder(&mut graph.gradients, added, moves, |gradient| &gradient.function_name);

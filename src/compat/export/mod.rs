@@ -61,10 +61,14 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
         &library,
         |&function| lower::node_count(module, function),
         |part| exporter.functions(part),
-        |part| new_exporter().functions(part),
+        |part| {
+            let mut other = new_exporter();
+            other.functions(part).map(|functions| (functions, other.lowerer.has_calls()))
+        },
     );
     graph.functions = first?;
-    graph.functions.extend(second.transpose()?.unwrap_or_default());
+    let (later, later_has_calls) = second.transpose()?.unwrap_or_default();
+    graph.functions.extend(later);
     // The gradient keeps its symbol even where functions get their original names back.
     graph.gradients.extend(library.iter().zip(&graph.functions).filter_map(|(&op, function)| {
         let gradient_func = export::gradient(module, op)?.to_owned();
@@ -78,8 +82,11 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
         None if flags.export_entry_to_library => {}
         None => return Err(Error::new("entry function `main` must be present")),
     }
-    export::link_calls(&mut graph);
-    library::put_in_table_order(&mut graph, 1 + usize::from(flags.export_entry_to_library));
+    let has_calls = later_has_calls || exporter.lowerer.has_calls();
+    if has_calls {
+        export::link_calls(&mut graph);
+    }
+    library::put_in_table_order(&mut graph, has_calls, 1 + usize::from(flags.export_entry_to_library));
     Ok(graph)
 }
 

@@ -1,7 +1,6 @@
 //! TensorFlow's ways of naming what it exports.
 
 use std::borrow::Cow;
-use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
@@ -78,31 +77,34 @@ fn requested(module: &Module, op: Op, scratch: &mut Vec<u8>) -> String {
 
 /// Gives a name that is taken a separator and a count.
 pub struct Counter<'a> {
-    /// Each name that is taken, and the next count to try after it.
+    /// Each name that is taken, and its place in `next_counts`.
     taken: HashMap<Cow<'a, str>, usize>,
-    first_count: usize,
+    /// The next count to try after each.
+    next_counts: Vec<u32>,
+    first_count: u32,
 }
 
 impl<'a> Counter<'a> {
-    pub fn new(first_count: usize, capacity: usize) -> Self {
-        Self { taken: HashMap::with_capacity_and_hasher(capacity, Default::default()), first_count }
+    pub fn new(first_count: u32, capacity: usize) -> Self {
+        let taken = HashMap::with_capacity_and_hasher(capacity, Default::default());
+        Self { taken, next_counts: Vec::with_capacity(capacity), first_count }
+    }
+
+    /// Takes the name, or else gives its place.
+    fn take(&mut self, name: Cow<'a, str>) -> Option<usize> {
+        let new = self.next_counts.len();
+        let place = *self.taken.entry(name).or_insert(new);
+        self.next_counts.extend((place == new).then_some(self.first_count));
+        (place != new).then_some(place)
     }
 
     /// `None` if `wanted` was free.
     pub fn claim(&mut self, wanted: &'a str, separator: &str) -> Option<String> {
-        let mut count = match self.taken.entry(wanted.into()) {
-            Entry::Occupied(entry) => *entry.get(),
-            Entry::Vacant(entry) => {
-                entry.insert(self.first_count);
-                return None;
-            }
-        };
+        let place = self.take(wanted.into())?;
         loop {
-            let name = [wanted, separator, itoa::Buffer::new().format(count)].concat();
-            count += 1;
-            if !self.taken.contains_key(&*name) {
-                self.taken.insert(name.clone().into(), self.first_count);
-                self.taken.entry(wanted.into()).and_modify(|next| *next = count);
+            let name = [wanted, separator, itoa::Buffer::new().format(self.next_counts[place])].concat();
+            self.next_counts[place] += 1;
+            if self.take(name.clone().into()).is_none() {
                 return Some(name);
             }
         }

@@ -1,8 +1,9 @@
 //! Operations in general, their generic form, and regions.
 
+use super::repeats::Tail;
 use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
-use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Type, TypeData, Value};
+use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Symbol, Type, TypeData, Value};
 use crate::limits;
 use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
@@ -107,6 +108,13 @@ impl<'a> Parser<'a> {
         let mark = self.operands.len();
         self.lexer.expect("(")?;
         self.list(")", |parser| parser.operand(mark))?;
+        let mut regions = Vec::new();
+        let Tail { properties, attrs, signature } = self.remembered_tail(|parser| parser.tail(name, &mut regions))?;
+        let op = NewOp { name, properties, attrs, regions: &regions, offset, ..NewOp::default() };
+        self.finish_op(op, mark, signature)
+    }
+
+    fn tail(&mut self, name: Symbol, regions: &mut Vec<RegionData>) -> Result<Tail> {
         if self.lexer.sees("[") {
             return Err(Error::new(ONE_BLOCK).at(self.lexer.position()));
         }
@@ -115,10 +123,9 @@ impl<'a> Parser<'a> {
             properties = self.remembered_dictionary()?;
             self.lexer.expect(">")?;
         }
-        let mut regions = Vec::new();
         if self.lexer.eat("(") {
             let is_isolated = matches!(OpKind::of(name), OpKind::Module | OpKind::Func);
-            regions = self.collect(")", |parser| parser.region(Vec::new(), is_isolated, None))?;
+            *regions = self.collect(")", |parser| parser.region(Vec::new(), is_isolated, None))?;
         }
         let attrs = self.optional_dictionary()?;
         self.lexer.expect(":")?;
@@ -127,8 +134,7 @@ impl<'a> Parser<'a> {
         if !matches!(self.module[signature], TypeData::Function { .. }) {
             return Err(Error::new("expected function type").at(start));
         }
-        let op = NewOp { name, properties, attrs, regions: &regions, offset, ..NewOp::default() };
-        self.finish_op(op, mark, signature)
+        Ok(Tail { properties, attrs, signature })
     }
 
     /// operand = "%" name [ "#" number ]. The op's operands so far are those from `mark` on.

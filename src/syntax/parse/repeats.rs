@@ -12,6 +12,16 @@ pub struct Repeats<'a> {
     op_names: HashMap<&'a [u8], Symbol>,
     dictionaries: HashMap<&'a [u8], Attr>,
     types: HashMap<&'a [u8], Type>,
+    tails: HashMap<&'a [u8], Tail>,
+}
+
+/// What follows the operands of a generic op, apart from its regions.
+#[derive(Clone, Copy)]
+pub struct Tail {
+    pub properties: Attr,
+    pub attrs: Attr,
+    /// A function type.
+    pub signature: Type,
 }
 
 /// Longer text is weights, which do not repeat.
@@ -30,14 +40,28 @@ impl<'a> Parser<'a> {
         self.remembered(len, |repeats| &mut repeats.dictionaries, Self::dictionary)
     }
 
-    /// The type that runs to the op's location, or else to the end of the line.
+    #[inline]
+    pub(super) fn remembered_tail(&mut self, parse: impl FnOnce(&mut Self) -> Result<Tail>) -> Result<Tail> {
+        self.remembered(self.len_to_location(), |repeats| &mut repeats.tails, parse)
+    }
+
     #[inline]
     pub(super) fn remembered_signature(&mut self) -> Result<Type> {
-        let ahead = self.ahead();
-        let next = |from: usize| scan::find(&ahead[from..], *b"l\n").map(|found| from + found);
-        let end = std::iter::successors(next(0), |&last| next(last + 1))
-            .find(|&end| ahead[end] == b'\n' || (ahead[end..].starts_with(b"loc(") && ahead[..end].ends_with(b" ")));
-        self.remembered(end.map(|end| ahead[..end].trim_ascii_end().len()), |repeats| &mut repeats.types, Self::ty)
+        self.remembered(self.len_to_location(), |repeats| &mut repeats.types, Self::ty)
+    }
+
+    /// Up to the op's location, or else to the end of the line.
+    #[inline]
+    fn len_to_location(&self) -> Option<usize> {
+        let (ahead, mut from) = (self.ahead(), 0);
+        loop {
+            let found = from + scan::find(&ahead[from..], *b"(\n")?;
+            match (ahead[found], ahead[..found].strip_suffix(b" loc")) {
+                (b'\n', _) => return Some(ahead[..found].trim_ascii_end().len()),
+                (_, Some(before)) => return Some(before.len()),
+                _ => from = found + 1,
+            }
+        }
     }
 
     /// Any type. A tensor type runs to the last `>` of its first run of them.
@@ -70,10 +94,12 @@ impl<'a> Parser<'a> {
             self.lexer.advance(text.len());
             return Ok(value);
         }
-        let expanded = self.aliases.expanded();
+        let before = (self.aliases.expanded(), self.scopes.region_count());
         let value = parse(self)?;
-        // Each use of an alias must count against the limit.
-        if self.lexer.token_end() == start + text.len() && self.aliases.expanded() == expanded {
+        // Each use of an alias must count against the limit, and each op needs regions of its own.
+        if self.lexer.token_end() == start + text.len()
+            && (self.aliases.expanded(), self.scopes.region_count()) == before
+        {
             known(&mut self.repeats).insert(text, value);
         }
         Ok(value)

@@ -69,6 +69,11 @@ impl<'a> Scopes<'a> {
         Ok(())
     }
 
+    /// How many regions have been entered.
+    pub fn region_count(&self) -> usize {
+        self.is_closed.len()
+    }
+
     pub fn enter_region(&mut self, is_isolated: bool) -> Outer<'a> {
         let region = self.is_closed.len() as u32;
         self.is_closed.push(false);
