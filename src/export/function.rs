@@ -6,9 +6,9 @@ use super::Exporter;
 use crate::convert::notes::{self, Notes};
 use crate::convert::{derive, types};
 use crate::error::{Result, bail};
-use crate::graph::{Body, Function, UniqueNames};
+use crate::graph::{Body, Function, NodeId, UniqueNames};
 use crate::ir;
-use crate::proto::{ArgDef, OpDef, schema};
+use crate::proto::{ArgDef, DataType, OpDef, schema};
 
 impl Exporter<'_> {
     pub(super) fn functions(&mut self, ops: &[ir::Op]) -> Result<Vec<Function>> {
@@ -103,6 +103,7 @@ fn complete_signature(function: &mut Function, rest: OpDef) {
     };
     let OpDef { name, input_arg, output_arg, control_output, is_stateful, .. } =
         std::mem::take(&mut function.signature);
+    let noted_types: HashMap<String, i32> = rest.output_arg.iter().map(|arg| (arg.name.clone(), arg.r#type)).collect();
     let (input_arg, output_arg) = (merge(input_arg, &rest.input_arg), merge(output_arg, &rest.output_arg));
     function.signature = OpDef { name, input_arg, output_arg, control_output, is_stateful, ..rest };
     for (arg, &id) in function.signature.input_arg.iter().zip(&function.body.arguments) {
@@ -110,4 +111,25 @@ fn complete_signature(function: &mut Function, rest: OpDef) {
             function.body.nodes[id.index()].outputs = [arg.r#type()].into();
         }
     }
+    restore_untyped_results(function, &noted_types);
+}
+
+/// A variant that only stands for an unknown type is no edit, so the result has its noted type.
+fn restore_untyped_results(function: &mut Function, noted_types: &HashMap<String, i32>) {
+    let Function { signature, body, .. } = function;
+    let is_argument = body.argument_mask();
+    let mut untyped: HashMap<NodeId, Vec<DataType>> = HashMap::default();
+    for (arg, &result) in signature.output_arg.iter_mut().zip(&body.results) {
+        let Some(&noted) = noted_types.get(&arg.name).filter(|&&noted| noted != arg.r#type) else { continue };
+        let (node, port) = (&body[result.node], result.port as usize);
+        let own_type = match is_argument[result.node.index()] {
+            true => Some(node.outputs[0]),
+            false => node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default().get(port).copied(),
+        };
+        if arg.r#type() == DataType::DtVariant && own_type.unwrap_or_default() == DataType::DtInvalid {
+            arg.r#type = noted;
+            untyped.entry(result.node).or_insert_with(|| node.outputs.to_vec())[port] = DataType::DtInvalid;
+        }
+    }
+    untyped.into_iter().for_each(|(id, outputs)| body[id].outputs = outputs.into());
 }

@@ -140,3 +140,13 @@ fn attributes_as_people_write_them() {
         assert_has(&lines(&model)[0], part);
     }
 }
+
+#[test]
+fn a_noted_result_that_is_made_a_variant() {
+    let graph = r#"library { function {
+        signature { name: "f" input_arg { name: "x" type: DT_FLOAT } output_arg { name: "y" description: "d" type: DT_FLOAT } }
+        node_def { name: "n" op: "Identity" input: "x" attr { key: "T" value { type: DT_FLOAT } } }
+        ret { key: "y" value: "n:output:0" } } }"#;
+    let edited = export(&import(graph).replace("xf32", "x!tf_type.variant"));
+    assert_eq!(lines(&edited), lines(&read(graph.replace("DT_FLOAT", "DT_VARIANT"))));
+}
