@@ -90,7 +90,9 @@ pub type Finish<'a, 'b> = dyn FnMut(Draft<'a>) -> Result<Node> + 'b;
 
 impl<'a> Lowerer<'a> {
     pub fn new(module: &'a Module, reader: Reader<'a>, registry: Registry) -> Self {
-        let symbols = module.functions().map(|function| module.function_name(function)).collect();
+        // `tf.main` is a custom op of that name, not a call of the graph itself.
+        let symbols =
+            module.functions().map(|function| module.function_name(function)).filter(|&name| name != "main").collect();
         let outputs = vec![NodeId::new(0).output(0); module.value_count()];
         let (class_key, (prototypes, devices, arguments)) = (module.find_symbol("_class"), Default::default());
         Self { module, reader, registry, symbols, prototypes, devices, class_key, arguments, outputs }

@@ -21,7 +21,7 @@ use crate::graph::{Function, Graph, Problem};
 use crate::ir::{Module, Op, OpKind};
 use crate::ops::{Origin, PRODUCER, Registry};
 use crate::parallel;
-use crate::proto::{FunctionDefLibrary, GradientDef, GraphDebugInfo, VersionDef, schema};
+use crate::proto::{DataType, FunctionDefLibrary, GradientDef, GraphDebugInfo, VersionDef, schema};
 
 /// Every function must hold one graph of single-op islands. `entry` becomes the main graph.
 pub fn export(
@@ -197,5 +197,16 @@ pub fn link_calls(graph: &mut Graph) {
     }
     for node in graph.bodies_mut().flat_map(|body| &mut body.nodes).filter(|node| node.op.origin == Origin::Function) {
         node.op = registry.get(&node.op.name);
+        // Where the signature gives no type, a variant only stands for that.
+        if node.outputs.contains(&DataType::DtVariant) {
+            let declared = node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default();
+            let is_unknown = |port: usize| {
+                node.outputs[port] == DataType::DtVariant
+                    && declared.get(port).is_none_or(|&dtype| dtype == DataType::DtInvalid)
+            };
+            node.outputs = (0..node.outputs.len())
+                .map(|port| if is_unknown(port) { DataType::DtInvalid } else { node.outputs[port] })
+                .collect();
+        }
     }
 }
