@@ -1,4 +1,4 @@
-//! Looks at sixteen bytes at once. Names are so short that a call of `memchr` would cost more than its work.
+//! Looks at sixteen bytes at once. Names are so short that starting a general search costs more than its work.
 
 use std::ops::RangeInclusive;
 
@@ -57,6 +57,18 @@ pub fn find<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Option<usize> {
         }
     }
     tail.iter().position(|&byte| needles.has(byte)).map(|found| 16 * blocks.len() + found)
+}
+
+/// How many of the first sixteen bytes are spaces in a row.
+#[inline(always)]
+pub fn indentation(line: &[u8]) -> usize {
+    (u128::from_le_bytes(block(line)) ^ u128::from_le_bytes([b' '; 16])).trailing_zeros() as usize / 8
+}
+
+/// Like [`str::split_once`] for an ASCII separator, which that is slow to set up for.
+#[inline]
+pub fn split_once(text: &str, separator: u8) -> Option<(&str, &str)> {
+    memchr::memchr(separator, text.as_bytes()).map(|found| (&text[..found], &text[found + 1..]))
 }
 
 #[cfg(test)]

@@ -45,7 +45,7 @@ pub fn legalize<const N: usize>(name: &[u8], allowed: &ByteSet<N>) -> String {
 pub fn requested(module: &Module, loc: Loc) -> String {
     let mut last: &[u8] = b"";
     for_each_name(module, loc, &mut |name| last = if name.is_empty() { last } else { name });
-    str::from_utf8(last).map_or_else(|_| String::from_utf8_lossy(last).into_owned(), str::to_owned)
+    String::from_utf8_lossy(last).into_owned()
 }
 
 /// Makes the names that the nodes ask for valid and unique, and lets `_class` follow.

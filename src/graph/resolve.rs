@@ -1,5 +1,6 @@
 //! Turns the input strings of decoded nodes into edges.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 use std::ops::Range;
@@ -11,9 +12,9 @@ use hashbrown::hash_table::Entry;
 
 use super::{Body, Function, Node, NodeId, ProblemKind, split_port};
 use crate::error::{Result, bail, quoted};
-use crate::limits;
 use crate::ops::{Attrs, OpType, Origin};
 use crate::proto::DataType;
+use crate::{limits, scan};
 
 /// The references of one body, as the file spells them.
 #[derive(Default)]
@@ -190,9 +191,7 @@ impl<'a> Resolver<'a> {
 
     /// `argument`, `node:output:index`, or `node:output` for all of an output, which sets the flag.
     fn in_function(&mut self, reference: &str) -> Option<(NodeId, Range<u32>, bool)> {
-        let Some((name, port)) =
-            memchr::memchr(b':', reference.as_bytes()).map(|colon| (&reference[..colon], &reference[colon + 1..]))
-        else {
+        let Some((name, port)) = scan::split_once(reference, b':') else {
             return self
                 .find(reference)
                 .filter(|id| id.index() < self.body.arguments.len())
@@ -258,9 +257,9 @@ impl<'a> Resolver<'a> {
     fn finish(self, written: &Written) {
         let mut missing: Vec<_> = self.missing.into_iter().collect();
         missing.sort_unstable_by_key(|&(_, id)| id);
+        let op = LazyCell::new(|| OpType::undefined("", Origin::Missing));
         for (name, _) in missing {
-            let op = OpType::undefined("", Origin::Missing);
-            self.body.push(Node::with_outputs(name, op, Attrs::default(), [DataType::DtInvalid].into()));
+            self.body.push(Node::with_outputs(name, op.clone(), Attrs::default(), [DataType::DtInvalid].into()));
         }
         if !written.open.is_empty() {
             type_open_outputs(self.body, &written.open);

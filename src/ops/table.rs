@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::scan;
+
 /// Name, then the OpDef as protobuf text.
 pub const DEFINITIONS: &str = include_str!("definitions.tsv");
 
@@ -13,8 +15,8 @@ pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static s
     let mut rows = table;
     while !rows.is_empty() {
         let start = memchr::memrchr(b'\n', &rows.as_bytes()[..rows.len() / 2]).map_or(0, |newline| newline + 1);
-        let (row, later) = split_at_first(b'\n', &rows[start..])?;
-        let (key, columns) = split_at_first(b'\t', row)?;
+        let (row, later) = scan::split_once(&rows[start..], b'\n')?;
+        let (key, columns) = scan::split_once(row, b'\t')?;
         rows = match name.cmp(key) {
             Ordering::Less => &rows[..start],
             Ordering::Equal => return Some((key, columns.trim_end_matches('\r'))),
@@ -22,10 +24,6 @@ pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static s
         };
     }
     None
-}
-
-fn split_at_first(separator: u8, text: &str) -> Option<(&str, &str)> {
-    memchr::memchr(separator, text.as_bytes()).map(|found| (&text[..found], &text[found + 1..]))
 }
 
 #[cfg(test)]

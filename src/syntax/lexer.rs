@@ -31,10 +31,7 @@ static IS_BARE: [bool; 256] = {
 fn after_blanks(mut text: &[u8]) -> &[u8] {
     loop {
         text = match text {
-            [b'\n', line @ ..] => {
-                let unlike_spaces = u128::from_le_bytes(scan::block(line)) ^ u128::from_le_bytes([b' '; 16]);
-                &line[unlike_spaces.trailing_zeros() as usize / 8..]
-            }
+            [b'\n', line @ ..] => &line[scan::indentation(line)..],
             [b' ' | b'\t' | b'\r', rest @ ..] => rest,
             [b'/', b'/', ..] => &text[memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())..],
             _ => return text,

@@ -1,4 +1,4 @@
-//! The allocator. A translation makes several small allocations for each node and touches five
+//! The allocator. A translation makes several small allocations for each node and touches a few
 //! times its input's size in new memory, which with the system's allocator takes half its time.
 
 use std::alloc::{GlobalAlloc, Layout};

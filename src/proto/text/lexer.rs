@@ -2,6 +2,7 @@
 
 use super::escape;
 use crate::error::{Error, Result, quoted};
+use crate::scan;
 
 pub struct Lexer<'a> {
     text: &'a [u8],
@@ -42,11 +43,7 @@ impl<'a> Lexer<'a> {
                 b'\n' => {
                     position += 1;
                     // Indentation is nearly half of a printed graph.
-                    if let Some(&ahead) = self.text[position..].first_chunk::<16>() {
-                        position += (u128::from_le_bytes(ahead) ^ u128::from_le_bytes([b' '; 16])).trailing_zeros()
-                            as usize
-                            / 8;
-                    }
+                    position += scan::indentation(&self.text[position..]);
                 }
                 b' ' | b'\t' | b'\r' | 0x0B | 0x0C => position += 1,
                 b'#' => {
