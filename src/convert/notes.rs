@@ -26,6 +26,7 @@ pub const RESULTS: &str = "results";
 pub const CONTROL_RESULTS: &str = "control_results";
 pub const CONTROL_OUTPUT: &str = "control_output";
 pub const EMPTY_ARG_ATTRS: &str = "empty_arg_attrs";
+pub const STRAY_IDS: &str = "stray_ids";
 pub const SIGNATURE: &str = "signature";
 // On functions, arguments and nodes.
 pub const OUTPUT_SHAPES: &str = "output_shapes";

@@ -8,7 +8,7 @@ use crate::convert::{derive, types};
 use crate::error::{Result, bail};
 use crate::graph::{Body, Function, NodeId, UniqueNames};
 use crate::ir;
-use crate::proto::{ArgDef, DataType, OpDef, schema};
+use crate::proto::{ArgDef, DataType, FunctionDef, OpDef, schema};
 
 impl Exporter<'_> {
     pub(super) fn functions(&mut self, ops: &[ir::Op]) -> Result<Vec<Function>> {
@@ -43,6 +43,10 @@ impl Exporter<'_> {
                 None => {}
             }
         }
+        let stray: FunctionDef = function_notes.message(notes::STRAY_IDS, &schema::FUNCTION_DEF)?.unwrap_or_default();
+        resource_ids.extend(
+            stray.resource_arg_unique_id.into_iter().filter(|&(index, _)| index as usize >= signature.inputs.len()),
+        );
         self.settle_names(&mut body, &[], true);
         name_control_results(&mut body, &function_notes.strings(notes::CONTROL_RESULTS)?);
         let result_names = result_names(&body, &function_notes.strings(notes::RESULTS)?);

@@ -11,7 +11,7 @@ use crate::convert::types;
 use crate::error::{Result, quoted};
 use crate::graph::{Body, Function, Node, ValueShape};
 use crate::ir::{self, AttrData, Loc, NewOp, Op, OpKind, Signature, Type};
-use crate::proto::{ArgDef, DataType, OpDef, schema};
+use crate::proto::{ArgDef, DataType, FunctionDef, OpDef, schema};
 
 /// A function before its body is there.
 #[derive(Default)]
@@ -94,6 +94,11 @@ impl Importer<'_> {
         writer.strings(module, notes::RESULTS, &signature.output_arg.iter().map(|arg| &arg.name).collect::<Vec<_>>());
         writer.numbers(module, notes::UNINDEXED, &function.unindexed_results);
         writer.numbers(module, notes::EMPTY_ARG_ATTRS, &function.empty_arg_attrs);
+        let stray = function.resource_ids.iter().filter(|&&(index, _)| index as usize >= body.arguments.len());
+        let stray = FunctionDef { resource_arg_unique_id: stray.copied().collect(), ..FunctionDef::default() };
+        if !stray.resource_arg_unique_id.is_empty() {
+            writer.message(module, notes::STRAY_IDS, &schema::FUNCTION_DEF, &stray)?;
+        }
         let control_names: Vec<&String> = body.control_results.iter().map(|(name, _)| name).collect();
         writer.strings(module, notes::CONTROL_RESULTS, &control_names);
         if !signature.control_output.iter().eq(control_names) {
