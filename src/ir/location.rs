@@ -37,32 +37,6 @@ impl Module {
         self.locations[loc.index()] = data;
     }
 
-    pub fn has_location_metadata(&self) -> bool {
-        self.locations.iter().any(|data| matches!(data, LocData::Fused { metadata: Some(_), .. }))
-    }
-
-    /// Takes the locations of `other`, which have no metadata, and sets each first of `pairs` to its second.
-    pub fn fill_locations(&mut self, other: Self, pairs: &[(Loc, Loc)]) {
-        let [first, first_part, first_byte] =
-            [self.locations.len(), self.location_lists.len(), self.location_text.len()].map(super::narrow);
-        let moved = |loc: Loc| if loc == Loc::UNKNOWN { loc } else { Loc(first + loc.0) };
-        let shifted = |span: Span, by: u32| Span { start: span.start + by, end: span.end + by };
-        if self.location_text.is_empty() {
-            self.location_text = other.location_text;
-        } else {
-            self.location_text.extend(other.location_text);
-        }
-        self.location_lists.extend(other.location_lists.iter().copied().map(moved));
-        self.locations.extend(other.locations.iter().map(|&data| match data {
-            LocData::Unknown => data,
-            LocData::File { path, line, column } => LocData::File { path: shifted(path, first_byte), line, column },
-            LocData::Name { name, child } => LocData::Name { name: shifted(name, first_byte), child: moved(child) },
-            LocData::CallSite { callee, caller } => LocData::CallSite { callee: moved(callee), caller: moved(caller) },
-            LocData::Fused { metadata, parts } => LocData::Fused { metadata, parts: shifted(parts, first_part) },
-        }));
-        pairs.iter().for_each(|&(own, theirs)| self.locations[own.index()] = self[moved(theirs)]);
-    }
-
     pub fn location_count(&self) -> usize {
         self.locations.len()
     }

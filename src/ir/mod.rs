@@ -3,6 +3,7 @@
 //! Everything lives in the arrays of one [`Module`] and is named by a typed index. A region has
 //! one block, since TensorFlow's dialects do not branch.
 
+mod append;
 mod attr;
 mod func;
 mod location;
@@ -15,6 +16,7 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
+pub use append::Renumbering;
 pub use attr::{AttrData, Blob, Elements};
 pub use func::Signature;
 pub use location::LocData;

@@ -68,19 +68,19 @@ impl OpKind {
 #[derive(Clone, Copy, Debug)]
 pub struct OpData {
     pub name: Symbol,
-    operands: Span,
+    pub(super) operands: Span,
     pub results: Values,
     /// The dictionary in `<{}>`. Text may have any attribute in either, so read with [`Module::attr`].
     pub properties: Attr,
     pub attrs: Attr,
-    inside: Inside,
+    pub(super) inside: Inside,
     pub loc: Loc,
     /// Where the op is in the text that it was parsed from.
     pub offset: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Inside {
+pub(super) enum Inside {
     Nothing,
     /// An island's one op, whose results it yields. Nearly every node is such an island, so this
     /// stands for the region and its yield. The island has the op's location and no attributes.
@@ -98,8 +98,8 @@ impl OpData {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RegionData {
     pub arguments: Values,
-    argument_locations: Span,
-    ops: Span,
+    pub(super) argument_locations: Span,
+    pub(super) ops: Span,
 }
 
 /// What an op is made from.

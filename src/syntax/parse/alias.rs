@@ -141,32 +141,17 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Reads the rest of the text by itself. Returns whether it was all locations that need nothing before them.
-    pub(super) fn only_locations(&mut self) -> bool {
-        let is_read =
-            std::iter::from_fn(|| self.lexer.sees("#").then(|| self.alias_definition())).all(|outcome| outcome.is_ok());
-        let is_location = |(_, alias)| matches!(alias, Alias::Defined { target: Target::Loc(_), .. });
-        is_read
-            && self.lexer.peek().is_none()
-            && !self.module.has_location_metadata()
-            && self.aliases.by_name.iter().all(is_location)
-    }
-
-    /// Takes what `other` found with [`Self::only_locations`] in place of reading the rest of the
-    /// text, unless there is an error to report.
-    pub(super) fn adopt_locations(&mut self, other: Self) {
-        let mut fills = Vec::with_capacity(self.aliases.undefined);
+    /// Gives each awaited location the one that `defined` has for it. Returns whether there was one for all.
+    pub(super) fn fill_awaited(&mut self, defined: &Aliases<'a>, renumbered: impl Fn(Loc) -> Loc) -> bool {
         for (key, alias) in self.aliases.by_name.iter() {
-            match (alias, other.aliases.by_name.get(key)) {
-                (Alias::Awaited { loc: own, .. }, Some(Alias::Defined { target: Target::Loc(theirs), .. })) => {
-                    fills.push((own, theirs))
-                }
-                (Alias::Defined { .. }, None) => {}
-                _ => return,
-            }
+            let Alias::Awaited { loc, .. } = alias else { continue };
+            let Some(Alias::Defined { target: Target::Loc(found), .. }) = defined.by_name.get(key) else {
+                return false;
+            };
+            self.module.set_location(loc, self.module[renumbered(found)]);
         }
-        self.module.fill_locations(other.module, &fills);
-        (self.aliases.undefined, self.lexer) = (0, other.lexer);
+        self.aliases.undefined = 0;
+        true
     }
 
     /// What the alias `name`, which began at `start`, stands for.

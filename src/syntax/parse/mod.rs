@@ -10,6 +10,7 @@ mod name_map;
 mod op;
 mod repeats;
 mod scope;
+mod split;
 mod types;
 
 use bytes::Bytes;
@@ -17,6 +18,7 @@ use bytes::Bytes;
 use self::alias::Aliases;
 use self::repeats::Repeats;
 use self::scope::Scopes;
+use self::split::{Appendix, Split};
 use super::lexer::Lexer;
 use super::name::Name;
 use crate::content::Content;
@@ -26,26 +28,12 @@ use crate::limits;
 
 /// Parses `text` from byte `start` on. Large tensors stay slices of it. Errors carry a byte offset.
 pub fn parse(text: &Bytes, start: usize) -> Result<Module> {
-    // A third of what TensorFlow prints is the definitions of locations, after the module.
-    let appendix = appendix_start(text).filter(|&appendix| appendix > start);
-    let nodes = expected_lines(&text[start..appendix.unwrap_or(text.len())]);
-    let mut parser = Parser::new(text, start, nodes);
-    let mut ops = Vec::new();
-    if let Some(appendix) = appendix {
-        let (mut other, aliases) = (Parser::new(text, appendix, 0), expected_lines(&text[appendix..]));
-        other.module.reserve_locations(aliases, (text.len() - appendix).saturating_sub(24 * aliases));
-        parser.module.reserve_locations(nodes + aliases, 0);
-        let (outcome, is_apart) =
-            crate::parallel::join(|| parser.top_level(&mut ops, appendix), || other.only_locations());
-        outcome?;
-        if is_apart && parser.lexer.position() == appendix {
-            parser.adopt_locations(other);
-        }
-    } else {
-        parser.module.reserve_locations(3 * nodes, 48 * nodes);
-    }
-    parser.top_level(&mut ops, text.len())?;
-    parser.finish(&ops)
+    let split = Split::of(text, start);
+    let appendix = split.map_or(text.len(), |split| split.appendix);
+    let nodes = expected_lines(&text[start..appendix]);
+    let mut parser = Parser { split, ..Parser::new(text, start, nodes) };
+    parser.reserve_locations(nodes, expected_lines(&text[appendix..]), 0);
+    parser.whole()
 }
 
 /// A guess from samples all over the text, to take room for.
@@ -54,14 +42,6 @@ fn expected_lines(text: &[u8]) -> usize {
     let samples = text.chunks(text.len() / 4096 + 256).step_by(STEP);
     let lines = STEP * samples.map(|sample| memchr::memchr_iter(b'\n', sample).count()).sum::<usize>();
     (lines + lines / 16).min(text.len() / 32)
-}
-
-/// Where a long run of lines that start with `#` ends the text.
-fn appendix_start(text: &[u8]) -> Option<usize> {
-    let last_line = memchr::memrchr(b'\n', text.trim_ascii_end()).filter(|&newline| text[newline + 1] == b'#')?;
-    let module_end = memchr::memrchr_iter(b'}', &text[..last_line]).next()?;
-    let start = module_end + memchr::memchr(b'\n', &text[module_end..])? + 1;
-    (text.len() - start > 1 << 16).then_some(start)
 }
 
 struct Parser<'a> {
@@ -80,6 +60,11 @@ struct Parser<'a> {
     scratch_locations: Vec<Loc>,
     depth: usize,
     spare_results: usize,
+    /// Where the top-level op that is being parsed starts.
+    top_level_start: usize,
+    /// Until the first region uses it.
+    split: Option<Split>,
+    appendix: Option<Appendix<'a>>,
 }
 
 impl<'a> Parser<'a> {
@@ -98,6 +83,17 @@ impl<'a> Parser<'a> {
             scratch_locations: Vec::new(),
             depth: 0,
             spare_results: limits::SPARE_RESULTS + text.len(),
+            top_level_start: start,
+            split: None,
+            appendix: None,
+        }
+    }
+
+    /// Without an appendix of aliases, the ops have their locations inline.
+    fn reserve_locations(&mut self, nodes: usize, aliases: usize, appendix_len: usize) {
+        match aliases {
+            0 => self.module.reserve_locations(3 * nodes, 48 * nodes),
+            _ => self.module.reserve_locations(nodes + aliases, appendix_len.saturating_sub(24 * aliases)),
         }
     }
 
@@ -107,21 +103,27 @@ impl<'a> Parser<'a> {
             match self.lexer.peek() {
                 Some(b'#' | b'!') => self.alias_definition()?,
                 _ if self.lexer.eat("{-#") => self.file_metadata()?,
-                _ => ops.push(self.operation()?),
+                _ => {
+                    self.top_level_start = self.lexer.position();
+                    ops.push(self.operation()?);
+                    self.adopt_appendix();
+                }
             }
         }
         Ok(())
     }
 
     /// Ops that are not one module get a module around them.
-    fn finish(mut self, ops: &[Op]) -> Result<Module> {
+    fn whole(mut self) -> Result<Module> {
+        let mut ops = Vec::new();
+        self.top_level(&mut ops, self.text.len())?;
         self.scopes.finish()?;
         self.aliases.finish(self.text)?;
-        self.module.root = match *ops {
+        self.module.root = match ops[..] {
             [] => return Err(Error::new("the text holds no operation")),
             [only] if self.module[only].kind() == OpKind::Module => only,
             _ => {
-                let regions = &[self.module.new_region(Values::default(), &[], ops)];
+                let regions = &[self.module.new_region(Values::default(), &[], &ops)];
                 self.module.add_op(NewOp { regions, offset: self.module[ops[0]].offset, ..NewOp::of(OpKind::Module) })
             }
         };

@@ -254,12 +254,10 @@ impl<'a> Parser<'a> {
             self.scopes.define(name, values.slice(index..index + 1), start)?;
         }
         let mut ops = Vec::new();
-        while !self.lexer.sees("}") {
-            if self.lexer.sees("^") {
-                return Err(Error::new(ONE_BLOCK).at(self.lexer.position()));
-            }
-            ops.push(self.operation()?);
+        if let Some(split) = self.split.take().filter(|_| is_isolated) {
+            self.ops_in_two_parts(split, &mut ops)?;
         }
+        self.ops_before(usize::MAX, &mut ops)?;
         let is_ended = |op: &Op| matches!(self.module[*op].kind(), OpKind::Yield | OpKind::Fetch | OpKind::Return);
         if let Some(kind) = terminator.filter(|_| !ops.last().is_some_and(is_ended)) {
             ops.push(self.module.add_op(NewOp { offset: self.lexer.position(), ..NewOp::of(kind) }));
@@ -268,6 +266,17 @@ impl<'a> Parser<'a> {
         self.scopes.leave_region(outer)?;
         let locations: Vec<Loc> = arguments.iter().map(|&(.., loc)| loc).collect();
         Ok(self.module.new_region(values, &locations, &ops))
+    }
+
+    /// The ops of a region, up to its end or to byte `end`.
+    pub(super) fn ops_before(&mut self, end: usize, ops: &mut Vec<Op>) -> Result<()> {
+        while !self.lexer.sees("}") && self.lexer.position() < end {
+            if self.lexer.sees("^") {
+                return Err(Error::new(ONE_BLOCK).at(self.lexer.position()));
+            }
+            ops.push(self.operation()?);
+        }
+        Ok(())
     }
 
     /// argument = "%" name ":" type [ dictionary ] [ location ]
