@@ -1,20 +1,24 @@
-//! Compiles `proto/` into prost messages, and into the static tables that drive protobuf text.
+//! Compiles `proto/` into prost messages and the static tables that drive protobuf text, and encodes
+//! the op definitions.
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage};
 use prost_types::field_descriptor_proto::{Label, Type};
 use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorSet};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
 const ROOTS: [&str; 2] = ["tensorflow/core/protobuf/saved_model.proto", "xla/xla_data.proto"];
+const OP_DEFINITIONS: &str = "src/ops/definitions.tsv";
 
 fn main() -> Result<()> {
     println!("cargo::rerun-if-changed=proto");
+    println!("cargo::rerun-if-changed={OP_DEFINITIONS}");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let mut schemas = compile_schemas()?;
     for file in &mut schemas.file {
@@ -22,12 +26,14 @@ fn main() -> Result<()> {
     }
     fs::write(out.join("descriptors.bin"), schemas.encode_to_vec())?;
     fs::write(out.join("schema.rs"), schema_tables(&schemas)?)?;
+    encode_op_definitions(&schemas, &out)?;
     prost_build::Config::new()
         .bytes(["."])
         .btree_map(["."])
         .boxed(".tensorflow.AttrValue.value.tensor")
         .boxed(".tensorflow.AttrValue.value.list")
         .boxed(".tensorflow.AttrValue.value.func")
+        .boxed(".tensorflow.OpDef.ArgDef.experimental_full_type")
         .compile_well_known_types()
         .include_file("messages.rs")
         .compile_fds(schemas)?;
@@ -44,6 +50,21 @@ fn compile_schemas() -> Result<FileDescriptorSet> {
     Ok(prost_build::Config::new()
         .protoc_executable(protobuf_src::protoc())
         .load_fds(&ROOTS, &[PathBuf::from("proto"), protobuf_src::include()])?)
+}
+
+/// Writes the OpDefs in a row, each after its length, and a table of where each starts. Parsing
+/// their text would be a tenth of a small translation's time.
+fn encode_op_definitions(schemas: &FileDescriptorSet, out: &Path) -> Result<()> {
+    let pool = DescriptorPool::from_file_descriptor_set(schemas.clone())?;
+    let op_def = pool.get_message_by_name("tensorflow.OpDef").ok_or("the schemas have no OpDef")?;
+    let (mut starts, mut encoded) = (String::new(), Vec::new());
+    for row in fs::read_to_string(OP_DEFINITIONS)?.lines() {
+        let (name, text) = row.split_once('\t').ok_or("a row has no tab")?;
+        writeln!(starts, "{name}\t{}", encoded.len())?;
+        DynamicMessage::parse_text_format(op_def.clone(), text)?.encode_length_delimited(&mut encoded)?;
+    }
+    fs::write(out.join("op_starts.tsv"), starts)?;
+    Ok(fs::write(out.join("op_defs.bin"), encoded)?)
 }
 
 /// One static for each message and enum, in the shape that `src/proto/schema.rs` declares.

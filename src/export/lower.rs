@@ -188,7 +188,7 @@ impl<'a> Lowerer<'a> {
                 name: String::new(),
                 op: prototype.op.clone(),
                 device: prototype.device.clone(),
-                attrs: class.map_or_else(|| prototype.attrs.clone(), |class| prototype.attrs.colocated(class)),
+                attrs: prototype.attrs.colocated(class),
                 inputs: data.iter().map(|value| self.outputs[value.index()]).collect(),
                 controls: controls.iter().map(|value| self.outputs[value.index()].node).collect(),
                 outputs: prototype.outputs.clone(),

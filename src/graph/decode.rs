@@ -1,6 +1,7 @@
 //! Reads a GraphDef from the wire format. prost would build a map and several strings for each
 //! node; this borrows the wire, and gives prost each distinct attribute once.
 
+use std::collections::hash_map::Entry;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
@@ -269,15 +270,17 @@ impl<'a> Decoder<'a> {
         let (gap_start, gap_end) = class.as_ref().map_or((attrs_end, attrs_end), |&(_, start, end)| (start, end));
         let fields = [&wire[attrs_start.unwrap_or(0)..gap_start], &wire[gap_end..attrs_end]];
         let NodeType { op, attrs, outputs } = self.node_type(op, fields)?;
-        let attrs = class.map(|(class, ..)| attrs.colocated(class)).unwrap_or(attrs);
+        let attrs = class.map(|(class, ..)| attrs.colocated(Some(class))).unwrap_or(attrs);
         if outputs.is_none() {
             written.mark_open();
         }
         let mut node = Node::with_outputs(text(name)?.to_owned(), op, attrs, outputs.unwrap_or_default());
         resolve::spend_results(&mut self.spare_results, node.outputs.len())?;
         if !device.is_empty() {
-            let name = text(device)?;
-            node.device = Some(self.devices.entry(device).or_insert_with(|| name.into()).clone());
+            node.device = Some(match self.devices.entry(device) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(new) => new.insert(text(device)?.into()).clone(),
+            });
         }
         node.has_debug_info = debug_info.is_some();
         if let Some(debug_info) = debug_info.filter(|info| *info != Default::default()) {

@@ -235,7 +235,7 @@ impl<T> Memo<T> {
 
     pub fn try_get<E>(&mut self, node: &Node, work: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         // The entry holds on to the op and the attributes, so that nothing else gets their addresses.
-        Ok(match self.0.entry((Arc::as_ptr(&node.op) as usize, node.attrs.general_identity())) {
+        Ok(match self.0.entry((Arc::as_ptr(&node.op) as usize, node.attrs.identity())) {
             Entry::Occupied(entry) => &entry.into_mut().0,
             Entry::Vacant(entry) => &entry.insert((work()?, node.op.clone(), node.attrs.clone())).0,
         })

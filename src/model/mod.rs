@@ -74,6 +74,14 @@ impl Model {
     }
 
     pub(crate) fn from_message(message: Message, options: &ReadOptions) -> Result<Self> {
+        // Decoding a bare graph reads all of its many fields, so there the check only has to explain a failure.
+        if message.container != Container::GraphDef {
+            message.check_framing()?;
+        }
+        Self::decode(&message, options).or_else(|error| message.check_framing().and(Err(error)))
+    }
+
+    fn decode(message: &Message, options: &ReadOptions) -> Result<Self> {
         let (wire, mut meta) = meta::unpack(message.container, &message.wire, options.tags.as_deref())?;
         let mut registry = Registry::default();
         meta.op_defs.drain(..).for_each(|def| registry.add_custom(def));

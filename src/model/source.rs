@@ -37,7 +37,6 @@ impl Source {
         let bytes = unpack(bytes)?;
         if is_binary(&bytes) {
             let container = Container::of_wire(&bytes);
-            check_framing(container, &bytes)?;
             return Ok(Self::Protobuf(Message { container, encoding: Encoding::Binary, wire: bytes }));
         }
         let text = decode_text(bytes)?;
@@ -51,6 +50,13 @@ impl Source {
             _ => text::parse(container.message(), &text).map_err(|error| error.locate(&text))?.into(),
         };
         Ok(Self::Protobuf(Message { container, encoding, wire }))
+    }
+}
+
+impl Message {
+    /// Fails if the file is cut short, damaged, or of another kind.
+    pub fn check_framing(&self) -> Result<()> {
+        if self.encoding == Encoding::Binary { check_framing(self.container, &self.wire) } else { Ok(()) }
     }
 }
 

@@ -31,9 +31,8 @@ impl Model {
         for node in self.graph.bodies_mut().flat_map(|body| &mut body.nodes) {
             let is_default =
                 |attr: &Attr| node.op.defaults.get(attr.key()).is_some_and(|default| default.has_value_of(attr));
-            node.attrs = stripped
-                .get(node, || node.attrs.general().filtered(|attr| !is_default(attr)))
-                .with_colocation_of(&node.attrs);
+            let general = stripped.get(node, || node.attrs.general().filtered(|attr| !is_default(attr)));
+            node.attrs.set_general(general);
         }
     }
 }
@@ -100,6 +99,7 @@ pub fn convert(
     let Source::Protobuf(message) = Source::detect(bytes.into())? else {
         return Err(super::mlir_refusal());
     };
+    message.check_framing()?;
     let (mut warnings, mut unknown) = (Vec::new(), UnknownFields::default());
     let (container, wire) = if options.keep_container {
         (message.container, message.wire)

@@ -1,7 +1,6 @@
 //! Attributes, shared. A graph has few distinct attributes and few distinct sets of them, so each
 //! is decoded once, and later stages do their work once for each [`Attrs::identity`].
 
-use std::ops::Deref;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -169,50 +168,60 @@ impl Attr {
 /// A set of attributes, sorted by key. Cloning shares it.
 #[derive(Clone, Debug, Default)]
 pub struct Attrs {
-    all: Arc<[Attr]>,
-    /// The shared set that this is, apart from a `_class` of its own. In a training graph half the
-    /// nodes would otherwise share their set with no other.
-    general: Option<Arc<[Attr]>>,
+    general: Arc<[Attr]>,
+    /// A `_class` is kept apart, or half the nodes of a training graph would share their set with no other.
+    colocation: Option<Attr>,
 }
 
 impl Attrs {
     pub fn get(&self, key: &str) -> Option<&Attr> {
-        if self.len() <= 8 {
-            return self.iter().find(|attr| attr.key() == key);
+        match &self.colocation {
+            Some(class) if key == "_class" => Some(class),
+            _ if self.general.len() <= 8 => self.general.iter().find(|attr| attr.key() == key),
+            _ => self.general.binary_search_by(|attr| attr.key().cmp(key)).ok().map(|index| &self.general[index]),
         }
-        self.binary_search_by(|attr| attr.key().cmp(key)).ok().map(|index| &self[index])
     }
 
-    /// The same for all clones of this set, and for no other that is not empty while it lives.
+    #[inline]
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Attr> + Clone {
+        let (before, after) = match &self.colocation {
+            None => (&self.general[..], &[][..]),
+            Some(class) => {
+                let (before, rest) =
+                    self.general.split_at(self.general.partition_point(|attr| attr.key() < class.key()));
+                (before, &rest[usize::from(rest.first().is_some_and(|attr| attr.key() == class.key()))..])
+            }
+        };
+        before.iter().chain(&self.colocation).chain(after)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.general.is_empty() && self.colocation.is_none()
+    }
+
+    /// The same for all sets that have one [`Self::general`], and for no other that is not empty while it lives.
     pub fn identity(&self) -> usize {
-        self.all.as_ptr() as usize
+        self.general.as_ptr() as usize
     }
 
-    /// This set with a `_class` for which [`Attr::is_colocation`] holds.
-    pub fn colocated(&self, class: Attr) -> Self {
-        let (before, after) = self.split_at(self.partition_point(|attr| attr.key() < class.key()));
-        let after = &after[usize::from(after.first().is_some_and(|attr| attr.key() == class.key()))..];
-        let all = before.iter().cloned().chain([class]).chain(after.iter().cloned()).collect();
-        Self { all, general: Some(self.general.as_ref().unwrap_or(&self.all).clone()) }
-    }
-
-    pub fn with_colocation_of(&self, other: &Self) -> Self {
-        other.colocation().map_or_else(|| self.clone(), |class| self.colocated(class.clone()))
+    /// This set with `colocation` in place of its own. [`Attr::is_colocation`] must hold for it.
+    pub fn colocated(&self, colocation: Option<Attr>) -> Self {
+        Self { general: self.general.clone(), colocation }
     }
 
     /// The `_class` that [`Self::colocated`] added.
     pub fn colocation(&self) -> Option<&Attr> {
-        self.general.as_ref().and_then(|_| self.get("_class"))
+        self.colocation.as_ref()
     }
 
     /// The set before [`Self::colocated`] added to it.
     pub fn general(&self) -> Self {
-        Self { all: self.general.as_ref().unwrap_or(&self.all).clone(), general: None }
+        self.colocated(None)
     }
 
-    /// The identity of [`Self::general`].
-    pub fn general_identity(&self) -> usize {
-        self.general.as_ref().unwrap_or(&self.all).as_ptr() as usize
+    /// Replaces all but the colocation.
+    pub fn set_general(&mut self, other: &Self) {
+        self.general.clone_from(&other.general);
     }
 
     /// A set in which `changes` are added, or replace the attributes with their keys.
@@ -229,14 +238,6 @@ impl Attrs {
     }
 }
 
-impl Deref for Attrs {
-    type Target = [Attr];
-
-    fn deref(&self) -> &[Attr] {
-        &self.all
-    }
-}
-
 /// Of two attributes with one key the later stays, as in a protobuf map.
 impl FromIterator<Attr> for Attrs {
     fn from_iter<I: IntoIterator<Item = Attr>>(attrs: I) -> Self {
@@ -246,6 +247,6 @@ impl FromIterator<Attr> for Attrs {
             attrs.sort_by(|a, b| a.key().cmp(b.key()));
             attrs.dedup_by(|a, b| a.key() == b.key());
         }
-        Self { all: attrs.into(), general: None }
+        Self { general: attrs.into(), colocation: None }
     }
 }

@@ -28,7 +28,7 @@ pub enum Source {
 impl DialectOp {
     /// The dialect's op `tf.NAME`.
     pub fn find(name: &str) -> Option<Self> {
-        let (properties, derived) = table::find(table::DIALECT, name)?.1.split_once('\t')?;
+        let (properties, derived) = table::find(table::DIALECT, name)?.split_once('\t')?;
         let source = |word| match word {
             "result-shape" => Source::ResultShape,
             "result-shapes" => Source::ResultShapes,

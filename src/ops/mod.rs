@@ -4,7 +4,8 @@ mod attr;
 mod dialect;
 mod table;
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::cell::RefCell;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -13,7 +14,7 @@ pub use dialect::{DialectOp, Source};
 
 use crate::error::{Error, Result, bail, quoted};
 use crate::limits;
-use crate::proto::{ArgDef, AttrDef, DataType, OpDef, Value, schema, text};
+use crate::proto::{ArgDef, AttrDef, DataType, OpDef, Value};
 
 /// The GraphDef version of the TensorFlow that the tables come from.
 pub const PRODUCER: i32 = 2474;
@@ -86,18 +87,20 @@ impl OpKind {
     }
 }
 
-/// TensorFlow's op of this name. Each is parsed from the embedded table when first asked for.
+/// TensorFlow's op of this name. Each is read from the embedded table when first asked for.
 pub fn builtin(name: &str) -> Option<Op> {
-    static PARSED: LazyLock<Mutex<HashMap<&str, Op>>> = LazyLock::new(Mutex::default);
-    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(op) = parsed.get(name) {
-        return Some(op.clone());
+    thread_local! {
+        /// Threads that shared an op would wait for each other at every node, to count its references.
+        static READ: RefCell<HashMap<String, Op>> = RefCell::default();
     }
-    let (name, row) = table::find(table::DEFINITIONS, name)?;
-    let def = text::parse_embedded(&schema::OP_DEF, row.as_bytes()).expect("the table holds OpDefs");
-    let op = OpType::defined(OpDef { name: name.to_owned(), ..def }, Origin::TensorFlow);
-    parsed.insert(name, op.clone());
-    Some(op)
+    READ.with_borrow_mut(|read| {
+        if let Some(op) = read.get(name) {
+            return Some(op.clone());
+        }
+        let op = OpType::defined(table::definition(name)?, Origin::TensorFlow);
+        read.insert(name.to_owned(), op.clone());
+        Some(op)
+    })
 }
 
 /// The ops that the nodes of one graph can name.
@@ -225,14 +228,19 @@ pub fn missing_attr(key: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use prost::Message;
+
     use super::*;
+    use crate::proto::{schema, text};
 
     #[test]
-    fn every_row_of_the_tables_is_found_and_parses() {
-        assert_eq!(
-            table::names(table::DEFINITIONS).filter(|name| builtin(name).is_some_and(|op| op.name == *name)).count(),
-            1909
-        );
+    fn every_row_of_the_tables_is_found_as_it_is_written() {
+        for (name, row) in include_str!("definitions.tsv").lines().map(|row| row.split_once('\t').unwrap()) {
+            let written: OpDef = text::parse_embedded(&schema::OP_DEF, row.as_bytes()).unwrap();
+            let written = OpDef { name: name.to_owned(), ..written };
+            assert_eq!(builtin(name).unwrap().def.as_ref().unwrap().encode_to_vec(), written.encode_to_vec(), "{name}");
+        }
+        assert_eq!(table::names(table::DEFINITIONS).count(), 1909);
         assert_eq!(table::names(table::DIALECT).filter_map(DialectOp::find).count(), 840);
         assert!(["", "Abs\t", "Ab", "Abt", "~"].iter().all(|name| builtin(name).is_none()));
     }

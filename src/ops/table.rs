@@ -2,16 +2,20 @@
 
 use std::cmp::Ordering;
 
+use prost::Message;
+
+use crate::proto::OpDef;
 use crate::scan;
 
-/// Name, then the OpDef as protobuf text.
-pub const DEFINITIONS: &str = include_str!("definitions.tsv");
+/// Name, then where its OpDef starts in [`ENCODED`]. The build makes both from `definitions.tsv`.
+pub const DEFINITIONS: &str = include_str!(concat!(env!("OUT_DIR"), "/op_starts.tsv"));
+static ENCODED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/op_defs.bin"));
 
 /// Name, properties, derived attributes.
 pub const DIALECT: &str = include_str!("dialect.tsv");
 
-/// The row of `name`, split after the name.
-pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static str)> {
+/// The row of `name`, after the name.
+pub fn find(table: &'static str, name: &str) -> Option<&'static str> {
     let mut rows = table;
     while !rows.is_empty() {
         let start = memchr::memrchr(b'\n', &rows.as_bytes()[..rows.len() / 2]).map_or(0, |newline| newline + 1);
@@ -19,11 +23,17 @@ pub fn find(table: &'static str, name: &str) -> Option<(&'static str, &'static s
         let (key, columns) = scan::split_once(row, b'\t')?;
         rows = match name.cmp(key) {
             Ordering::Less => &rows[..start],
-            Ordering::Equal => return Some((key, columns.trim_end_matches('\r'))),
+            Ordering::Equal => return Some(columns.trim_end_matches('\r')),
             Ordering::Greater => later,
         };
     }
     None
+}
+
+pub fn definition(name: &str) -> Option<OpDef> {
+    let start: usize = find(DEFINITIONS, name)?.parse().expect("the build wrote a number");
+    let def = OpDef::decode_length_delimited(&ENCODED[start..]).expect("the build wrote an OpDef");
+    Some(OpDef { name: name.to_owned(), ..def })
 }
 
 #[cfg(test)]

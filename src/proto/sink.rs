@@ -152,6 +152,12 @@ impl Sink for BinarySink<'_> {
         Ok(())
     }
 
+    fn message(&mut self, number: u32, message: &impl Message) -> Result<()> {
+        self.open(number);
+        message.encode_raw(&mut self.buffer);
+        self.close()
+    }
+
     fn repeatable(&mut self, key: usize, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         if let Some(output) = self.recordings.get(key, 0) {
             self.buffer.extend_from_slice(output);

@@ -42,7 +42,9 @@ pub fn declared(node: &Node, producer: i32) -> Result<Vec<ValueShape>> {
         "IteratorGetNext" | "IteratorGetNextSync" | "MultiDeviceIteratorGetNextFromShard" => {
             rules::listed(site, "output_shapes")
         }
-        _ if node.inputs.is_empty() => rules::find(&node.op).map_or(Ok(()), |rule| rule.apply(site)),
+        _ if node.inputs.is_empty() && !node.outputs.is_empty() => {
+            rules::find(&node.op).map_or(Ok(()), |rule| rule.apply(site))
+        }
         _ => Ok(()),
     };
     match outcome {

@@ -14,7 +14,7 @@ struct FewSizes;
 
 #[inline(always)]
 fn rounded(size: usize) -> usize {
-    if (10 << 10) < size && size < (80 << 10) { size.next_power_of_two().min(80 << 10) } else { size }
+    if 128 < size && size < (80 << 10) { size.next_power_of_two().min(80 << 10) } else { size }
 }
 
 #[inline(always)]

@@ -6,7 +6,7 @@ use crate::proto::{DataType, FullTypeDef, FullTypeId, Value};
 
 /// `None` unless an output of the op has a template that the attributes can fill.
 pub fn of(node: &Node) -> Option<FullTypeDef> {
-    let templates = || node.op.output_args().iter().map(|arg| arg.experimental_full_type.as_ref());
+    let templates = || node.op.output_args().iter().map(|arg| arg.experimental_full_type.as_deref());
     // This one op has a type constructor, which says that it has no outputs, and no template.
     if node.op.name != "MakeIterator" {
         templates().flatten().next()?;

@@ -25,7 +25,7 @@ impl Finisher {
     }
 
     pub fn input_limit(&self, node: &Node) -> Option<usize> {
-        self.input_limits.get(&node.attrs.general_identity()).map(|&(_, most)| most)
+        self.input_limits.get(&node.attrs.identity()).map(|&(_, most)| most)
     }
 
     pub fn node(&mut self, mut draft: Draft) -> Result<Node> {
@@ -37,7 +37,7 @@ impl Finisher {
             std::mem::take(&mut draft.attrs).into_iter().map(|attr| self.list_values(attr)).collect::<Result<_>>()?;
         let mut op = draft.final_op();
         // Later entries win: defaults, then what is written, then what the dialect derives.
-        let mut attrs: Vec<Attr> = op.defaults.to_vec();
+        let mut attrs: Vec<Attr> = op.defaults.iter().cloned().collect();
         if op.name == "StringFormat" {
             attrs.push(Attr::of_text("strtemplate", "%s"));
         }

@@ -61,13 +61,16 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
         graph.gradients.iter().map(|gradient| (&*gradient.function_name, &*gradient.gradient_func)).collect();
     let (mut named, mut queue) = (Vec::new(), Vec::new());
     let mut is_seen = vec![false; graph.functions.len()];
+    let mut searched = HashSet::default();
     let mut body: Option<&Body> = Some(&graph.main);
     for next in 0.. {
         let Some(current) = body else { break };
         let mut found = Vec::new();
         for node in &current.nodes {
             found.extend((node.op.origin == Origin::Function).then_some(&*node.op.name));
-            mentions(&node.attrs, &mut found);
+            if searched.insert(node.attrs.identity()) {
+                mentions(&node.attrs, &mut found);
+            }
         }
         // A function is named when it is met, and queued after what its own attributes bring in.
         let mut pending: Vec<(&str, bool)> = found.into_iter().rev().map(|name| (name, false)).collect();

@@ -1,6 +1,7 @@
 //! What TensorFlow does to each node: it adds defaults, completes the device, ignores most
 //! `_output_shapes`, and re-encodes the tensors that MLIR cannot spell.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -36,7 +37,7 @@ pub fn prepare(graph: &mut Graph, flags: &Flags) -> Result<()> {
             } else {
                 complete_device(node, &mut devices)
                     .and_then(|()| memo.try_get(node, || preparer.attrs(node)))
-                    .map(|attrs| node.attrs = attrs.with_colocation_of(&node.attrs))
+                    .map(|attrs| node.attrs.set_general(attrs))
             };
             prepared.map_err(|error| error.context(node.label(function.as_deref())))?;
         }
@@ -44,15 +45,21 @@ pub fn prepare(graph: &mut Graph, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
+/// By the address of a device, which nodes share: that device, so that the address stays its own, and its completion.
+type Devices = HashMap<*const str, (Arc<str>, Arc<str>)>;
+
 /// A device that is given at all gets a type and an id.
-fn complete_device(node: &mut Node, known: &mut HashMap<Arc<str>, Arc<str>>) -> Result<()> {
-    let Some(written) = &node.device else { return Ok(()) };
-    if !known.contains_key(written) {
-        let Some(device) = Device::parse(written) else { bail!("it has invalid device name: {}", quoted(written)) };
-        let complete = Device { kind: device.kind.or(Some("CPU")), id: device.id.or(Some(0)), ..device };
-        known.insert(written.clone(), complete.to_string().into());
-    }
-    node.device = Some(known[written].clone());
+fn complete_device(node: &mut Node, known: &mut Devices) -> Result<()> {
+    let Some(written) = &mut node.device else { return Ok(()) };
+    let (_, complete) = match known.entry(Arc::as_ptr(written)) {
+        Entry::Occupied(entry) => entry.into_mut(),
+        Entry::Vacant(entry) => {
+            let Some(device) = Device::parse(written) else { bail!("it has invalid device name: {}", quoted(written)) };
+            let complete = Device { kind: device.kind.or(Some("CPU")), id: device.id.or(Some(0)), ..device };
+            entry.insert((written.clone(), complete.to_string().into()))
+        }
+    };
+    *written = complete.clone();
     Ok(())
 }
 
@@ -78,7 +85,7 @@ impl Preparer<'_> {
     }
 
     fn attrs(&mut self, node: &Node) -> Result<Attrs> {
-        let mut attrs: Vec<Attr> = Vec::with_capacity(node.attrs.len() + node.op.defaults.len() + 1);
+        let mut attrs = Vec::with_capacity(8);
         attrs.extend(node.op.defaults.iter().filter(|default| node.attrs.get(default.key()).is_none()).cloned());
         if node.op.origin == Origin::Function && node.attrs.get(self.no_inference.key()).is_none() {
             attrs.push(self.no_inference.clone());

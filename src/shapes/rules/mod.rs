@@ -45,7 +45,9 @@ pub enum Rule {
 /// Rules, each with the names of its ops.
 type Family = &'static [(Rule, &'static str)];
 
+/// `source` comes first.
 const FAMILIES: &[Family] = &[
+    source::RULES,
     array::RULES,
     convolution::RULES,
     elementwise::RULES,
@@ -63,7 +65,6 @@ const FAMILIES: &[Family] = &[
     scatter::RULES,
     signal::RULES,
     slice::RULES,
-    source::RULES,
     sparse::RULES,
     string::RULES,
     training::RULES,
@@ -86,22 +87,23 @@ impl Entry {
     }
 }
 
-fn all() -> impl Iterator<Item = (&'static str, &'static Rule)> {
-    let rows = FAMILIES.iter().copied().flatten();
+fn rules(families: &'static [Family]) -> impl Iterator<Item = (&'static str, &'static Rule)> {
+    let rows = families.iter().copied().flatten();
     rows.flat_map(|(rule, names)| names.split_ascii_whitespace().map(move |name| (name, rule)))
 }
 
+fn table(families: &'static [Family]) -> HashMap<&'static str, Entry> {
+    rules(families).map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })).collect()
+}
+
 pub fn find(op: &OpType) -> Option<&'static Entry> {
-    static TABLE: LazyLock<HashMap<&str, Entry>> = LazyLock::new(|| {
-        // Room for all, since this is part of the time of the smallest translation.
-        let mut table = HashMap::with_capacity_and_hasher(1500, Default::default());
-        table.extend(all().map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })));
-        table
-    });
+    // Without inference few ops but sources are looked up, and then the large table is never made.
+    static TABLES: [LazyLock<HashMap<&str, Entry>>; 2] =
+        [LazyLock::new(|| table(&FAMILIES[..1])), LazyLock::new(|| table(&FAMILIES[1..]))];
     static DATASET: Entry = Entry { rule: &Rule::Sig("-> []"), signature: OnceLock::new() };
     let makes_dataset = || matches!(op.output_args(), [only] if only.r#type() == DataType::DtVariant);
     let dataset = || (op.name.contains("Dataset") && makes_dataset()).then_some(&DATASET);
-    TABLE.get(&*op.name).or_else(dataset).filter(|_| op.origin == Origin::TensorFlow)
+    TABLES.iter().find_map(|table| table.get(&*op.name)).or_else(dataset).filter(|_| op.origin == Origin::TensorFlow)
 }
 
 #[cfg(test)]
@@ -116,6 +118,6 @@ mod tests {
             (Some(op), Rule::Sig(text)) if !Signature::parse(text).fits(&op) => true,
             _ => !seen.insert(name),
         };
-        assert_eq!(all().filter(is_wrong).map(|(name, _)| name).collect::<Vec<_>>(), [""; 0]);
+        assert_eq!(rules(FAMILIES).filter(is_wrong).map(|(name, _)| name).collect::<Vec<_>>(), [""; 0]);
     }
 }

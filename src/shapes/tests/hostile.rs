@@ -54,7 +54,7 @@ fn spoilt_nodes_give_shapes_or_conflicts() {
                 match (random.below(12), random.below(case.inputs.len() + 1)) {
                     (0, count) => case.inputs.truncate(count),
                     (1..4, _) if !attrs.is_empty() => {
-                        let attr = random.pick(&attrs);
+                        let attr = *random.pick(&Vec::from_iter(attrs.iter()));
                         case.node.attrs = attrs.with([spoil_attr(random, attr)]);
                     }
                     (_, index) => case.inputs.get_mut(index).into_iter().for_each(|fact| spoil_input(random, fact)),

@@ -81,7 +81,7 @@ pub fn forward_as(node: &mut Node, inputs: Vec<Output>, dtypes: &[DataType]) {
     let shapes =
         shapes.map(|shapes| Attr::of_shapes("_output_shapes", shapes.iter().take(dtypes.len()).map(Option::as_deref)));
     let annotations = node.attrs.iter().filter(|attr| attr.key().starts_with('_') && attr.key() != "_output_shapes");
-    node.attrs = annotations.chain(&*plain.attrs).cloned().chain(shapes).collect::<Attrs>();
+    node.attrs = annotations.chain(plain.attrs.iter()).cloned().chain(shapes).collect::<Attrs>();
     (node.op, node.inputs, node.outputs) = (plain.op, plain.inputs, plain.outputs);
     if let Some(rare) = &mut node.rare {
         (rare.full_type, rare.port_names, rare.unindexed_inputs) = Default::default();
