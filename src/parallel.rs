@@ -27,8 +27,13 @@ pub fn join_for<A, B: Send>(nodes: usize, here: impl FnOnce() -> A, elsewhere: i
 
 /// Where to cut `items` so that both parts have about as many nodes, if each is worth a thread.
 pub fn middle<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Option<usize> {
-    let total: usize = items.iter().map(&nodes).sum();
-    let mut before = 0;
+    middle_after(0, items, nodes)
+}
+
+/// Like [`middle`], where the first part has `own` nodes besides.
+fn middle_after<T>(own: usize, items: &[T], nodes: impl Fn(&T) -> usize) -> Option<usize> {
+    let total = own + items.iter().map(&nodes).sum::<usize>();
+    let mut before = own;
     let cut = items.iter().map(nodes).position(|count| {
         let is_past = 2 * before + count > total;
         before += if is_past { 0 } else { count };
@@ -37,14 +42,15 @@ pub fn middle<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Option<usize> {
     (before.min(total - before) >= FEWEST_NODES).then_some(cut)
 }
 
-/// Works on the items before the [`middle`] here and on the others elsewhere; without one, on all here.
+/// Works on the earlier items here, which has `own` nodes besides, and on the later ones elsewhere if that pays.
 pub fn halves<'a, T: Sync, A, B: Send>(
+    own: usize,
     items: &'a [T],
     nodes: impl Fn(&T) -> usize,
     here: impl FnOnce(&'a [T]) -> A,
     elsewhere: impl FnOnce(&'a [T]) -> B + Send,
 ) -> (A, Option<B>) {
-    match middle(items, nodes) {
+    match middle_after(own, items, nodes) {
         Some(cut) => join(|| here(&items[..cut]), || Some(elsewhere(&items[cut..]))),
         None => (here(items), None),
     }
@@ -60,5 +66,7 @@ mod tests {
         assert_eq!(cut(&[1000, 1000, 900, 1100]), Some(2));
         assert_eq!(cut(&[9000, 600, 600]), Some(1));
         assert_eq!([cut(&[]), cut(&[9000]), cut(&[9000, 10]), cut(&[10, 9000]), cut(&[1; 1900])], [None; 5]);
+        let cut_after = |own| middle_after(own, &[1000; 4], |&size| size);
+        assert_eq!([0, 2000, 9000].map(cut_after), [Some(2), Some(1), Some(0)]);
     }
 }

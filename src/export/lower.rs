@@ -52,9 +52,10 @@ fn items(module: &Module, function: ir::Op) -> (&[ir::Op], ir::Op) {
     (items, fetch)
 }
 
-/// About how many nodes the function has.
+/// About how many nodes the function has, with its arguments and results.
 pub fn node_count(module: &Module, function: ir::Op) -> usize {
-    1 + items(module, function).0.len()
+    let (items, fetch) = items(module, function);
+    1 + module.regions(function)[0].arguments.len() + items.len() + module.operands(fetch).len()
 }
 
 /// For each node that is no argument, in order: its op, which has the location.

@@ -51,18 +51,23 @@ pub fn export(
         exported: Exported::default(),
     };
     let mut exporter = new_exporter();
-    graph.main = exporter.entry(main).map_err(|error| error.at(module[main].offset))?;
     let mut library: Vec<Op> = functions.into_iter().filter(|&function| function != main).collect();
     let (first, second) = parallel::halves(
+        lower::node_count(module, main),
         &library,
         |&function| lower::node_count(module, function),
-        |part| exporter.functions(part),
+        |part| {
+            Ok::<_, Error>((
+                exporter.entry(main).map_err(|error| error.at(module[main].offset))?,
+                exporter.functions(part)?,
+            ))
+        },
         |part| {
             let mut other = new_exporter();
             other.functions(part).map(|functions| (functions, other))
         },
     );
-    graph.functions = first?;
+    (graph.main, graph.functions) = first?;
     let mut is_entry_called = exporter.lowerer.is_called(entry);
     if let Some((functions, other)) = second.transpose()? {
         graph.functions.extend(functions);

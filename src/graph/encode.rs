@@ -56,7 +56,7 @@ fn library_size(graph: &Graph) -> Result<usize> {
         let mut sink = SizeSink::default();
         functions(part, &mut sink).map(|()| sink)
     };
-    let (first, second) = parallel::halves(&graph.functions, Function::node_count, measured, measured);
+    let (first, second) = parallel::halves(0, &graph.functions, Function::node_count, measured, measured);
     let mut sink = first?;
     gradients(graph, &mut sink)?;
     Ok(sink.size + second.transpose()?.map_or(0, |second| second.size))

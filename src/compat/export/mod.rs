@@ -57,10 +57,17 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
         ..Graph::default()
     };
     let library: Vec<Op> = functions.iter().copied().filter(|function| !is_main(function)).collect();
-    let (first, second) = parallel::halves(
+    let main = functions.into_iter().find(is_main);
+    let ((first, body), second) = parallel::halves(
+        main.map_or(0, |main| lower::node_count(module, main)),
         &library,
         |&function| lower::node_count(module, function),
-        |part| exporter.functions(part),
+        |part| {
+            (
+                exporter.functions(part),
+                main.map(|main| exporter.main(main).map_err(|error| error.at(module[main].offset))),
+            )
+        },
         |part| {
             let mut other = new_exporter();
             other.functions(part).map(|functions| (functions, other.lowerer.has_calls()))
@@ -74,11 +81,8 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
         let gradient_func = export::gradient(module, op)?.to_owned();
         Some(GradientDef { function_name: function.name().to_owned(), gradient_func })
     }));
-    match functions.into_iter().find(is_main) {
-        Some(main) => {
-            (graph.main, graph.versions) =
-                (exporter.main(main).map_err(|error| error.at(module[main].offset))?, Some(versions))
-        }
+    match body {
+        Some(body) => (graph.main, graph.versions) = (body?, Some(versions)),
         None if flags.export_entry_to_library => {}
         None => return Err(Error::new("entry function `main` must be present")),
     }

@@ -34,7 +34,8 @@ pub struct Appendix<'a> {
 impl Split {
     pub fn of(text: &[u8], text_start: usize) -> Option<Self> {
         let appendix = appendix_start(text).filter(|&appendix| appendix > text_start).unwrap_or(text.len());
-        let middle = text_start.midpoint(text.len());
+        // The appendix takes a little less time for its size.
+        let middle = text_start + (text.len() - text_start) / 32 * 15;
         // A function that starts far from the middle is not worth the search.
         let near_middle = text.get(middle..appendix.min(middle + (1 << 20))).unwrap_or_default();
         let functions = memchr::memmem::find(near_middle, b"\n  func.func ").map(|newline| middle + newline + 3);
