@@ -11,12 +11,17 @@ pub struct Renumbering {
     types: Vec<Type>,
     attrs: Vec<Attr>,
     first_location: u32,
+    first_value: u32,
     first_op: u32,
 }
 
 impl Renumbering {
     pub fn op(&self, op: Op) -> Op {
         Op(self.first_op + op.0)
+    }
+
+    pub fn value(&self, value: Value) -> Value {
+        Value(self.first_value + value.0)
     }
 
     pub fn location(&self, loc: Loc) -> Loc {
@@ -84,10 +89,13 @@ fn first_of<T>(pool: &[T], later: &[T]) -> u32 {
 
 impl Module {
     /// Takes in all that `later` holds. Its ops are in no region of this module yet.
-    pub fn append(&mut self, later: Self) -> Renumbering {
+    ///
+    /// Where they use the first of a pair in `replacements`, they get the second, a value of this module.
+    pub fn append(&mut self, later: Self, replacements: &[(Value, Value)]) -> Renumbering {
         let mut new = Renumbering {
             symbols: later.symbols.iter().map(|name| self.symbol(name)).collect(),
             first_location: first_of(&self.locations, &later.locations),
+            first_value: first_of(&self.value_types, &later.value_types),
             first_op: first_of(&self.ops, &later.ops),
             ..Renumbering::default()
         };
@@ -121,15 +129,16 @@ impl Module {
             },
         }));
 
-        let first_value = first_of(&self.value_types, &later.value_types);
+        let mut values: Vec<Value> = (0..later.value_types.len() as u32).map(|index| new.value(Value(index))).collect();
+        replacements.iter().for_each(|&(theirs, own)| values[theirs.index()] = own);
         let first_operand = first_of(&self.operand_lists, &later.operand_lists);
         let first_listed = first_of(&self.op_lists, &later.op_lists);
         let first_regions = first_of(&self.regions, &later.regions);
         self.value_types.extend(later.value_types.iter().map(|ty| new.types[ty.index()]));
-        self.operand_lists.extend(later.operand_lists.iter().map(|value| Value(first_value + value.0)));
+        self.operand_lists.extend(later.operand_lists.iter().map(|value| values[value.index()]));
         self.op_lists.extend(later.op_lists.iter().map(|&op| new.op(op)));
         let region = |region: RegionData| RegionData {
-            arguments: Values(region.arguments.0.after(first_value)),
+            arguments: Values(region.arguments.0.after(new.first_value)),
             argument_locations: region.argument_locations.after(first_part),
             ops: region.ops.after(first_listed),
         };
@@ -137,7 +146,7 @@ impl Module {
         self.ops.extend(later.ops.iter().map(|op| OpData {
             name: new.symbols[op.name.index()],
             operands: op.operands.after(first_operand),
-            results: Values(op.results.0.after(first_value)),
+            results: Values(op.results.0.after(new.first_value)),
             properties: new.attrs[op.properties.index()],
             attrs: new.attrs[op.attrs.index()],
             inside: match op.inside {

@@ -181,6 +181,10 @@ impl Module {
         self.value_types[value.index()]
     }
 
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.value_types[value.index()] = ty;
+    }
+
     pub fn types_of(&self, values: Values) -> &[Type] {
         &self.value_types[values.0.range()]
     }

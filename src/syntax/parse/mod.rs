@@ -18,7 +18,7 @@ use bytes::Bytes;
 use self::alias::Aliases;
 use self::repeats::Repeats;
 use self::scope::Scopes;
-use self::split::{Appendix, Split};
+use self::split::{Appendix, Borrowed, Split};
 use super::lexer::Lexer;
 use super::name::Name;
 use crate::content::Content;
@@ -62,9 +62,11 @@ struct Parser<'a> {
     spare_results: usize,
     /// Where the top-level op that is being parsed starts.
     top_level_start: usize,
-    /// Until the first region uses it.
+    /// Until a region uses it.
     split: Option<Split>,
     appendix: Option<Appendix<'a>>,
+    /// Only the parser of the later part of a split has this.
+    borrowed: Option<Vec<Borrowed<'a>>>,
 }
 
 impl<'a> Parser<'a> {
@@ -86,6 +88,7 @@ impl<'a> Parser<'a> {
             top_level_start: start,
             split: None,
             appendix: None,
+            borrowed: None,
         }
     }
 

@@ -1,11 +1,11 @@
 //! Operations in general, their generic form, and regions.
 
 use super::repeats::Tail;
+use super::split::Borrowed;
 use super::{Parser, ascii};
 use crate::error::{Error, Result, nearest, quoted};
 use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Symbol, Type, TypeData, Value};
 use crate::limits;
-use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
 use crate::syntax::type_text;
 
@@ -150,8 +150,12 @@ impl<'a> Parser<'a> {
                     .at(start)
             })?,
             None => {
-                self.scopes.note_early_use(name.text, start, self.operands.len() - mark);
-                self.module.new_values([Type::CONTROL]).at(0)
+                let stand_in = self.module.new_values([Type::CONTROL]).at(0);
+                match self.borrowed.as_mut().filter(|_| self.scopes.is_outermost()) {
+                    Some(borrowed) => borrowed.push(Borrowed { name, number, stand_in }),
+                    None => self.scopes.note_early_use(name.text, start, self.operands.len() - mark),
+                }
+                stand_in
             }
         };
         self.operands.push((value, start));
@@ -169,42 +173,45 @@ impl<'a> Parser<'a> {
     }
 
     /// Checks the operands from `mark` on against the types that the text gives them.
+    #[inline]
     pub(super) fn check_operands(
-        &self,
+        &mut self,
         mark: usize,
         types: impl ExactSizeIterator<Item = Type>,
         offset: usize,
     ) -> Result<()> {
-        let operands = &self.operands[mark..];
-        if operands.len() != types.len() {
-            return Err(
-                Error::new(format!("expected {} operand types but had {}", operands.len(), types.len())).at(offset)
-            );
+        let count = self.operands.len() - mark;
+        if count != types.len() {
+            return Err(Error::new(format!("expected {count} operand types but had {}", types.len())).at(offset));
         }
-        match operands.iter().zip(types).find(|&(&(value, _), ty)| self.module.type_of(value) != ty) {
-            Some((&(value, start), ty)) if !self.scopes.has_early_use() => {
-                let name = ascii(Lexer::new(self.text, start).prefixed(b'%', "an operand")?.text);
-                let (written, actual) =
-                    (type_text(&self.module, ty), type_text(&self.module, self.module.type_of(value)));
-                Err(Error::new(format!(
-                    "use of value '{name}' expects different type than prior uses: {written} vs {actual}"
-                ))
-                .at(start))
+        for (index, ty) in (mark..).zip(types) {
+            let (value, start) = self.operands[index];
+            if self.module.type_of(value) != ty && !self.scopes.has_early_use() && !self.type_stand_in(value, ty) {
+                return Err(self.type_mismatch(value, start, ty));
             }
-            _ => Ok(()),
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn type_mismatch(&self, value: Value, start: usize, written: Type) -> Error {
+        let name = ascii(Name::at_start_of(&self.text[start..]).text);
+        let [written, actual] = [written, self.module.type_of(value)].map(|ty| type_text(&self.module, ty));
+        Error::new(format!("use of value '{name}' expects different type than prior uses: {written} vs {actual}"))
+            .at(start)
     }
 
     /// Makes the op from the operands from `mark` on and a function type.
     #[inline]
     pub(super) fn finish_op(&mut self, op: NewOp, mark: usize, signature: Type) -> Result<Op> {
         let TypeData::Function { inputs, results } = &self.module[signature] else { unreachable!("callers check it") };
+        let (mut types, input_count) = (std::mem::take(&mut self.scratch_types), inputs.len());
+        types.clear();
+        types.extend(inputs.iter().chain(results));
+        let (inputs, result_types) = types.split_at(input_count);
         self.check_operands(mark, inputs.iter().copied(), op.offset)?;
-        let mut result_types = std::mem::take(&mut self.scratch_types);
-        result_types.clear();
-        result_types.extend_from_slice(results);
-        let made = self.add_op(NewOp { result_types: &result_types, ..op }, mark);
-        self.scratch_types = result_types;
+        let made = self.add_op(NewOp { result_types, ..op }, mark);
+        self.scratch_types = types;
         made
     }
 
@@ -254,7 +261,7 @@ impl<'a> Parser<'a> {
             self.scopes.define(name, values.slice(index..index + 1), start)?;
         }
         let mut ops = Vec::new();
-        if let Some(split) = self.split.take().filter(|_| is_isolated) {
+        if let Some(split) = self.split.take_if(|split| split.region < self.lexer.position()) {
             self.ops_in_two_parts(split, &mut ops)?;
         }
         self.ops_before(usize::MAX, &mut ops)?;

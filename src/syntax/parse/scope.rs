@@ -38,12 +38,27 @@ impl<'a> Scopes<'a> {
 
     #[inline(always)]
     pub fn get(&self, name: Name<'a>) -> Option<Values> {
-        let (values, region) = self.names.get(name.key)?;
+        self.get_by_key(name.key)
+    }
+
+    #[inline(always)]
+    fn get_by_key(&self, key: Key<'a>) -> Option<Values> {
+        let (values, region) = self.names.get(key)?;
         (region >= self.isolated.region && !self.is_closed[region as usize]).then_some(values)
     }
 
     pub fn note_early_use(&mut self, name: &'a [u8], offset: usize, operand: usize) {
         self.isolated.early_use.get_or_insert((name, offset, operand));
+    }
+
+    /// Whether any name that `other` has had is visible here.
+    pub fn sees_any_name_of(&self, other: &Self) -> bool {
+        other.names.iter().any(|(key, _)| self.get_by_key(key).is_some())
+    }
+
+    /// Whether no isolated region is open.
+    pub fn is_outermost(&self) -> bool {
+        self.isolated.region == 0
     }
 
     /// Whether an operand had to be made up, so that errors about types would mislead.
