@@ -7,8 +7,11 @@ use crate::support::{export, graphdef, lines, read, testdata};
 
 #[test]
 fn format_1_exports_whole() {
-    let mlir = fs::read_to_string(testdata("format/1/every_note.mlir")).unwrap();
-    assert_eq!(lines(&export(&mlir)), lines(&read(fs::read(testdata("format/1/every_note.pbtxt")).unwrap())));
+    for name in ["every_note", "stray_ids"] {
+        let file = |suffix| testdata(&format!("format/1/{name}.{suffix}"));
+        let mlir = fs::read_to_string(file("mlir")).unwrap();
+        assert_eq!(lines(&export(&mlir)), lines(&read(fs::read(file("pbtxt")).unwrap())));
+    }
 }
 
 #[test]

@@ -8,8 +8,9 @@ use mimalloc::MiMalloc;
 #[global_allocator]
 static ALLOCATOR: FewSizes = FewSizes;
 
-/// mimalloc sets half a megabyte aside, in each thread, for each of twelve sizes between 10 and 80 kB.
-/// Growing lists pass through them all, and huge pages make all of it real memory. This uses four.
+/// For each size that a thread asks for, mimalloc sets 64 kB aside, or half a megabyte from 10 kB on.
+/// Growing lists pass through all 38 sizes between 128 bytes and 80 kB, and huge pages make all of
+/// that real memory. This uses ten.
 struct FewSizes;
 
 #[inline(always)]
