@@ -114,8 +114,9 @@ impl<'a> Lowerer<'a> {
         let module = self.module;
         let ((items, fetch), arguments) = (items(module, function), module.regions(function)[0].arguments);
         let mut body = Body::default();
-        // Callers add a node for each result.
-        body.nodes.reserve(arguments.len() + items.len() + module.operands(fetch).len());
+        // The main graph gets a node for each result.
+        let results = if module.function_name(function) == "main" { module.operands(fetch).len() } else { 0 };
+        body.nodes.reserve(arguments.len() + items.len() + results);
         for argument in arguments.iter() {
             let id = body.push(match self.arguments.entry(module.type_of(argument)) {
                 Entry::Occupied(known) => known.get().clone(),

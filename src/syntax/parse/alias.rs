@@ -4,9 +4,9 @@ use super::name_map::NameMap;
 use super::{Parser, ascii};
 use crate::error::{Error, Result, bail, quoted};
 use crate::ir::{Attr, Loc, LocData, Type};
-use crate::limits;
 use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
+use crate::{limits, scan};
 
 #[derive(Clone, Copy)]
 pub enum Target {
@@ -100,7 +100,7 @@ impl<'a> Parser<'a> {
         let is_type = self.lexer.sees("!");
         let name = self.lexer.prefixed(if is_type { b'!' } else { b'#' }, "the name of an alias")?;
         let refuse = |cause: &str| Err(Error::new(format!("alias {} {cause}", quoted(&ascii(name.text)))).at(start));
-        if name.text.contains(&b'.') {
+        if scan::find(&self.text[start..], *b".=").is_some_and(|found| found < name.text.len()) {
             return refuse("has a '.', which is kept for the names of dialects");
         }
         self.lexer.expect("=")?;
