@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use graphdef::{Bytes, Model, OpDefs, ReadOptions};
 use memmap2::Mmap;
 
-use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
+use crate::shared::{input, memory};
 
 #[derive(clap::Args)]
 pub struct OpDefFlags {
@@ -41,28 +41,31 @@ impl OpenFlags {
 
     /// Opens a model file, a SavedModel's folder or MLIR, and prints the warnings.
     pub fn open(&self, path: &Path) -> Result<Model, Failure> {
-        open(path, &self.options()?, |_| {}).map(|(_, model)| model)
+        open(path, &self.options()?, |_| {})
     }
 
     /// Like [`Self::open`], for work that reads no weights.
     pub fn skim(&self, path: &Path) -> Result<Model, Failure> {
-        open(path, &self.options()?, split_mapping).map(|(_, model)| model)
+        open(path, &self.options()?, split_mapping)
     }
 
-    /// Like [`Self::open`], without MLIR. Also returns the file that `path` stands for.
+    /// Like [`Self::open`], for an import or a conversion, so without MLIR. Also returns the file that `path` stands for.
     pub fn open_protobuf(&self, path: &Path) -> Result<(PathBuf, Model), Failure> {
         let mut options = self.options()?;
         options.refuse_mlir = true;
-        open(path, &options, |_| {})
+        let (file, bytes) = read(path)?;
+        memory::prepare_for_import(bytes.len());
+        decode(&file, bytes, &options).map(|model| (file, model))
     }
 }
 
-fn open(path: &Path, options: &ReadOptions, prepare: fn(&Mmap)) -> Result<(PathBuf, Model), Failure> {
+fn open(path: &Path, options: &ReadOptions, prepare: fn(&Mmap)) -> Result<Model, Failure> {
     let file = model_file(path)?;
-    let bytes = input::read_model(&file, prepare)?;
-    let model = Model::read(bytes, options).at(&file)?;
-    warn(&file, model.warnings());
-    Ok((file, model))
+    decode(&file, input::read_model(&file, prepare)?, options)
+}
+
+fn decode(file: &Path, bytes: Bytes, options: &ReadOptions) -> Result<Model, Failure> {
+    Model::read(bytes, options).at(file).inspect(|model| warn(file, model.warnings()))
 }
 
 /// Linux maps a whole cached folio, of up to 2 MiB, on touching a byte of it, so the node before each

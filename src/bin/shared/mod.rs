@@ -1,7 +1,7 @@
 //! What both commands need around the library: files, the terminal, and error reports.
 
 pub mod input;
-mod memory;
+pub mod memory;
 pub mod output;
 #[path = "../../placement.rs"]
 mod placement;

@@ -11,7 +11,7 @@ use graphdef::compat;
 
 use arguments::Job;
 use shared::report::{Failure, warn};
-use shared::{input, output};
+use shared::{input, memory, output};
 
 fn run(mut job: Job) -> Result<ExitCode, Failure> {
     if let Some(path) = &job.debug_info {
@@ -19,7 +19,11 @@ fn run(mut job: Job) -> Result<ExitCode, Failure> {
     }
     // Exiting frees them faster.
     let (mut translations, mut has_failed) = (ManuallyDrop::new(Vec::new()), false);
-    for outcome in compat::translate(input::read_model(&job.input, |_| {})?, job.direction, &job.flags) {
+    let bytes = input::read_model(&job.input, |_| {})?;
+    if job.direction == compat::Direction::GraphDefToMlir {
+        memory::prepare_for_import(bytes.len());
+    }
+    for outcome in compat::translate(bytes, job.direction, &job.flags) {
         match outcome {
             Ok(translation) => translations.push(translation),
             Err(error) => {
