@@ -57,10 +57,8 @@ pub fn export(
         &library,
         |&function| lower::node_count(module, function),
         |part| {
-            Ok::<_, Error>((
-                exporter.entry(main).map_err(|error| error.at(module[main].offset))?,
-                exporter.functions(part)?,
-            ))
+            let body = exporter.entry(main).map_err(|error| error.at(module[main].offset))?;
+            exporter.functions(part).map(|functions| (body, functions))
         },
         |part| {
             let mut other = new_exporter();

@@ -49,7 +49,7 @@ impl OpenFlags {
         open(path, &self.options()?, split_mapping)
     }
 
-    /// Like [`Self::open`], for an import or a conversion, so without MLIR. Also returns the file that `path` stands for.
+    /// Like [`Self::open`], for an import or a conversion: no MLIR. Also returns the file that `path` stands for.
     pub fn open_protobuf(&self, path: &Path) -> Result<(PathBuf, Model), Failure> {
         let mut options = self.options()?;
         options.refuse_mlir = true;

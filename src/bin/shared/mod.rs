@@ -1,5 +1,7 @@
 //! What both commands need around the library: files, the terminal, and error reports.
 
+#[cfg(target_os = "linux")]
+mod huge_pages;
 pub mod input;
 pub mod memory;
 pub mod output;

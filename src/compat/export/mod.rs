@@ -58,16 +58,12 @@ fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
     };
     let library: Vec<Op> = functions.iter().copied().filter(|function| !is_main(function)).collect();
     let main = functions.into_iter().find(is_main);
+    let in_op = |op: Op| move |error: Error| error.at(module[op].offset);
     let ((first, body), second) = parallel::halves(
         main.map_or(0, |main| lower::node_count(module, main)),
         &library,
         |&function| lower::node_count(module, function),
-        |part| {
-            (
-                exporter.functions(part),
-                main.map(|main| exporter.main(main).map_err(|error| error.at(module[main].offset))),
-            )
-        },
+        |part| (exporter.functions(part), main.map(|main| exporter.main(main).map_err(in_op(main)))),
         |part| {
             let mut other = new_exporter();
             other.functions(part).map(|functions| (functions, other.lowerer.has_calls()))

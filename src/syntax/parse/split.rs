@@ -63,7 +63,7 @@ impl Split {
             memmem::find(near_middle, start).map(|newline| Lexer::new(text, middle + newline).position())
         };
         let function = || Some((text_start, line(FUNCTION_LINE)?));
-        // The other thread starts with the region, so it must be the first function that has the node.
+        // The second thread starts when the first graph opens, so the node must be in that one.
         let node = || {
             let (node, before) = (line(b"\n      %")?, &text[text_start..middle]);
             let graph = memmem::find(before, b"tf_executor.graph")?;
