@@ -59,7 +59,8 @@ pub fn prepare_for(input_len: usize) {
 /// An import leaves the second core idle for most of its time. In a virtual machine a new huge page
 /// can take milliseconds, so that core fetches the first ones. An export has no core to spare.
 pub fn prepare_for_import(input_len: usize) {
-    if input_len >= 1 << 20 {
+    // A larger input gains nothing that shows, and if it is weights it never uses the pages.
+    if (1 << 20..32 << 20).contains(&input_len) {
         #[cfg(target_os = "linux")]
         super::huge_pages::fetch_ahead(input_len.saturating_mul(4).min(18 << 20));
     }
