@@ -78,6 +78,22 @@ fn the_generic_form_reads_back_as_the_custom_one() {
 }
 
 #[test]
+fn a_long_appendix_of_locations_reads_as_a_short_one() {
+    let ops: String = (0..2000).map(|index| format!("  \"a.b\"() : () -> () loc(#l{index})\n")).collect();
+    let aliases: String =
+        (0..2000).map(|index| format!("#l{index} = loc(fused[#op, callsite(\"n{index}\" at \"f\":1:2)])\n")).collect();
+    let text = format!("module {{\n{ops}}}\n#op = loc(\"Op:\")\n{aliases}");
+    let printed = reprinted(&text, &Style::default());
+    assert!(printed.contains(r#"loc(fused["Op:", callsite("n1999" at "f":1:2)])"#));
+    assert_eq!(printed, reprinted(&format!("{text}// no appendix"), &Style::default()));
+    for (wrong, cause) in
+        [(text.replace("#l7 =", "#m7 ="), "never defined"), (format!("#op = 1\n{text}"), "defined twice")]
+    {
+        assert!(parse(&wrong.into(), 0).unwrap_err().message().contains(cause));
+    }
+}
+
+#[test]
 fn a_function_has_names_of_its_own() {
     let define = |ty: &str| format!("%v1 = \"a.make\"() : () -> {ty}\n");
     let take = |ty: &str| format!("\"a.take\"(%v1) : ({ty}) -> ()\n");
