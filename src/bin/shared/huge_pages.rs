@@ -4,12 +4,11 @@ use std::hint::black_box;
 use std::num::NonZero;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 
 use nix::sys::mman::{MmapAdvise, madvise};
 use nix::sys::prctl;
 
-use super::placement::Core;
+use super::worker;
 
 /// Whoever started the process may have refused them for good.
 static WERE_ALLOWED: AtomicBool = AtomicBool::new(false);
@@ -42,9 +41,6 @@ pub fn fetch_ahead(len: usize) {
         }
     };
     if WERE_ALLOWED.load(Ordering::Relaxed) {
-        let core = Core::current();
-        let _ = thread::Builder::new().spawn(move || core.avoid(fetch));
-        // The new thread can move only once it runs.
-        thread::yield_now();
+        let _ = worker::spawn(fetch);
     }
 }

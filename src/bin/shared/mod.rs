@@ -10,6 +10,7 @@ mod placement;
 mod progress;
 mod relay;
 pub mod report;
+mod worker;
 
 use std::process::ExitCode;
 

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread::{self, JoinHandle};
+use std::thread::JoinHandle;
 
-use super::placement::Core;
+use super::worker;
 
 const PIECE: usize = 1 << 18;
 
@@ -33,11 +33,7 @@ impl Relay {
         let mut file = self.file.try_clone()?;
         let work =
             move || to_write.iter().try_for_each(|piece| file.write_all(&piece).map(|()| _ = written.send(piece)));
-        let core = Core::current();
-        let thread = thread::Builder::new().spawn(move || core.avoid(work))?;
-        // The new thread can move only once it runs.
-        thread::yield_now();
-        Ok(Worker { full, empty, thread })
+        Ok(Worker { full, empty, thread: worker::spawn(work)? })
     }
 }
 
