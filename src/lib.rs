@@ -19,35 +19,26 @@
 //! # Ok::<(), graphdef::Error>(())
 //! ```
 
+mod base;
 pub mod compat;
-mod content;
-mod convert;
-mod error;
-mod export;
-mod float;
 mod graph;
-mod import;
 pub mod inspect;
 mod ir;
-mod limits;
 mod model;
 mod ops;
-mod parallel;
-mod placement;
+mod passes;
 mod proto;
-#[cfg(test)]
-mod random;
-mod scan;
+mod rewrite;
 mod shapes;
 mod syntax;
-mod transform;
+mod translate;
 mod verify;
 
+pub use base::error::{Error, Excerpt, Result, Warning};
 pub use bytes::Bytes;
-pub use error::{Error, Excerpt, Result, Warning};
 pub use model::import::ImportOptions;
 pub use model::module::{ExportOptions, Module};
 pub use model::write::{ConvertOptions, convert};
 pub use model::{Model, OpDefs, ReadOptions};
 pub use proto::container::{Container, Encoding};
-pub use transform::cut::Input;
+pub use rewrite::cut::Input;

@@ -3,7 +3,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use crate::error::{Error, Result, nearest, quoted};
+use crate::base::error::{Error, Result, nearest, quoted};
 use crate::ir::{AttrData, Module, Op, OpKind, Type, TypeData, Value};
 use crate::syntax::type_text;
 

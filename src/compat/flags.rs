@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::error::{Error, Result, bail, nearest, quoted};
+use crate::base::error::{Error, Result, bail, nearest, quoted};
 use crate::graph::ValueShape;
 use crate::proto::{DataType, Dims};
 use crate::syntax::{Locations, Style};

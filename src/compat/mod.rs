@@ -24,12 +24,13 @@ use std::io::Write;
 use bytes::Bytes;
 
 pub use self::flags::Flags;
-use crate::error::{Result, Warning};
+use crate::base::error::{Result, Warning};
 use crate::graph::Graph;
+use crate::ir;
+use crate::model;
 use crate::model::source;
 use crate::proto::container::Encoding;
 use crate::syntax::{self, Style};
-use crate::{ir, model};
 
 /// Which way to translate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,13 +10,14 @@ use prost::Message;
 
 use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
-use crate::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::limits;
+use crate::base::parallel;
 use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
 use crate::proto::unknown::UnknownFields;
 use crate::proto::wire::{DELIMITED, Reader, Record, VARINT, delimited};
 use crate::proto::{DataType, OpDef};
-use crate::{limits, parallel};
 
 /// Decodes a GraphDef, however broken the graph in it. Tensors stay slices of `wire`.
 pub fn decode(wire: &Bytes, registry: Registry, unknown: &mut UnknownFields) -> Result<Graph> {
@@ -62,9 +63,9 @@ impl<'a> Decoder<'a> {
     }
 
     /// Runs `here` and, with a decoder of its own, `elsewhere`.
-    fn join<A, B: Send>(
+    fn join<A: Send, B: Send>(
         &mut self,
-        here: impl FnOnce(&mut Self) -> Result<A>,
+        here: impl FnOnce(&mut Self) -> Result<A> + Send,
         elsewhere: impl FnOnce(&mut Self) -> Result<B> + Send,
     ) -> Result<(A, B)> {
         let spare = self.spare_results;

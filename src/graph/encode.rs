@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use prost::Message;
 
 use super::{Body, Function, Graph, Node, NodeId, Output};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel;
 use crate::ops::{Attr, Attrs};
-use crate::parallel;
 use crate::proto::sink::{BinarySink, Sink, SizeSink};
 use crate::proto::{TensorProto, wire};
 

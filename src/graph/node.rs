@@ -6,11 +6,11 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::ProblemKind;
-use crate::error::{Result, bail, quoted};
-use crate::limits;
+use crate::base::error::{Result, bail, quoted};
+use crate::base::limits;
+use crate::base::scan::ByteSet;
 use crate::ops::{self, Attr, Attrs, Op, OpKind, OpType, Origin};
 use crate::proto::{DataType, Dims, FullTypeDef, node_def::ExperimentalDebugInfo};
-use crate::scan::ByteSet;
 
 /// A node's place in its [`super::Body`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,10 +11,11 @@ use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
 use super::{Body, Function, Node, NodeId, ProblemKind, split_port};
-use crate::error::{Result, bail, quoted};
+use crate::base::error::{Result, bail, quoted};
+use crate::base::limits;
+use crate::base::scan;
 use crate::ops::{Attrs, OpType, Origin};
 use crate::proto::DataType;
-use crate::{limits, scan};
 
 /// The references of one body, as the file spells them.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use prost::Message;
 
-use crate::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, bail, quoted};
 use crate::proto::xla::OpSharding;
 use crate::proto::xla::op_sharding::{ShardGroupType, Type};
 
@@ -271,7 +271,7 @@ impl<'a> Parser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Random;
+    use crate::base::random::Random;
 
     const SPELLINGS: [&str; 12] = [
         "{replicated}",

@@ -2,10 +2,10 @@
 
 use bytes::Bytes;
 
-use crate::content::Content;
-use crate::error::{Error, Result, bail};
-use crate::float::FloatFormat;
-use crate::limits;
+use crate::base::content::Content;
+use crate::base::error::{Error, Result, bail};
+use crate::base::float::FloatFormat;
+use crate::base::limits;
 use crate::ops::Attr;
 use crate::proto::wire::Reader;
 use crate::proto::{DataType, Number, TensorProto};

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use prost::Message;
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::proto::GraphDebugInfo;
 
 #[derive(Debug, Default)]

@@ -3,8 +3,8 @@
 use foldhash::{HashMap, HashSet};
 
 use super::{Body, Function, Graph, Memo, Node, Tensor, is_valid_name, node, order, split_port};
-use crate::error::{Error, nearest, quoted, quoted_list};
-use crate::limits;
+use crate::base::error::{Error, nearest, quoted, quoted_list};
+use crate::base::limits;
 use crate::ops::{Attr, OpKind, Origin, missing_attr};
 use crate::proto::DataType;
 

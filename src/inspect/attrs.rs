@@ -4,8 +4,8 @@ use serde_json::{Map, Value as Json, json};
 
 use super::elements::{Element, Elements};
 use super::view::sizes;
-use crate::error::Result;
-use crate::float::FloatFormat;
+use crate::base::error::Result;
+use crate::base::float::FloatFormat;
 use crate::graph::{Node, Tensor, sharding};
 use crate::ops::Attr;
 use crate::proto::{DataType, ListValue, NameAttrList, TensorShapeProto, Value};

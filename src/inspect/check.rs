@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::attrs::{self, sharding_bytes};
 use super::view::{View, callees, outputs_of, reached};
 use crate::Model;
-use crate::error::{quoted, quoted_list};
+use crate::base::error::{quoted, quoted_list};
 use crate::graph::device::Device;
 use crate::graph::{Graph, Memo, Node, NodeId, ProblemKind, sharding, validate};
 use crate::ops::PRODUCER;

@@ -9,7 +9,7 @@ use super::elements::{Element, Elements};
 use super::npy;
 use super::view::{TensorType, View};
 use crate::Model;
-use crate::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result, quoted};
 use crate::graph::{Body, Function, Node, NodeId, Tensor};
 use crate::proto::DataType;
 

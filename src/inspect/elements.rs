@@ -3,9 +3,9 @@
 use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
-use crate::content::{little_endian, sign_extend};
-use crate::error::{Result, bail};
-use crate::float::FloatFormat;
+use crate::base::content::{little_endian, sign_extend};
+use crate::base::error::{Result, bail};
+use crate::base::float::FloatFormat;
 use crate::graph::{Tensor, Values};
 use crate::proto::Number;
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::attrs;
 use super::view::{TensorType, View, outputs_of};
 use crate::Model;
-use crate::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result, quoted};
 use crate::graph::NodeId;
 use crate::graph::order::Adjacency;
 use crate::shapes::{self, Shapes};

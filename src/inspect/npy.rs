@@ -3,9 +3,9 @@
 use std::io::{BufWriter, Write};
 
 use super::elements::{Element, Elements};
-use crate::error::{Error, Result, bail};
-use crate::float::FloatFormat;
-use crate::limits;
+use crate::base::error::{Error, Result, bail};
+use crate::base::float::FloatFormat;
+use crate::base::limits;
 use crate::proto::{DataType, Number};
 
 /// The most dimensions that NumPy 2 has.

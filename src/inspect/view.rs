@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::error::{Error, Result, nearest, quoted};
+use crate::base::error::{Error, Result, nearest, quoted};
 use crate::graph::{Body, Function, Graph, Node, NodeId, Output, split_port};
 use crate::proto::DataType;
 use crate::shapes::Shapes;

@@ -6,7 +6,7 @@ use std::ops::Index;
 use bytes::Bytes;
 
 use super::{Attr, Module, Symbol, Type};
-use crate::content::Content;
+use crate::base::content::Content;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum AttrData {

@@ -23,7 +23,7 @@ pub use location::LocData;
 pub use op::{NewOp, OpData, OpKind, RegionData};
 pub use types::{FLOAT_TYPES, Sign, TF_TYPES, TypeData};
 
-use crate::content::Content;
+use crate::base::content::Content;
 
 fn narrow(index: usize) -> u32 {
     u32::try_from(index).expect("four billion entries do not fit in memory")

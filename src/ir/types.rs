@@ -3,7 +3,7 @@
 use std::ops::Index;
 
 use super::{Module, Type};
-use crate::float::FloatFormat;
+use crate::base::float::FloatFormat;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeData {

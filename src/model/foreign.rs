@@ -1,6 +1,6 @@
 //! Recognises the files that people mistake for a TensorFlow graph, and says what to do with each.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::proto::wire;
 
 const FROM_KERAS: &str = "load it in Keras and call model.export(FOLDER), then give that SavedModel";

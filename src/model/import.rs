@@ -5,15 +5,16 @@ use std::collections::BTreeSet;
 use super::Model;
 use super::meta::Meta;
 use super::module::Module;
-use crate::error::{Error, Result, Warning, nearest, quoted, quoted_list};
+use crate::base::error::{Error, Result, Warning, nearest, quoted, quoted_list};
 use crate::graph::traces::Traces;
 use crate::graph::{self, Graph, Problem, UniqueNames, order};
-use crate::import::{self, Entry, Plan};
 use crate::ops::Origin;
+use crate::passes::flatten;
 use crate::proto::{TensorInfo, tensor_info};
+use crate::rewrite::cut::{self, Input};
+use crate::rewrite::lift;
 use crate::shapes::{self, Conflict};
-use crate::transform::cut::{self, Input};
-use crate::transform::{flatten, lift};
+use crate::translate::import::{self, Entry, Plan};
 
 /// How to translate a model to MLIR. The default keeps the whole graph as it is.
 #[derive(Clone, Debug, Default)]

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use prost::Message;
 
-use crate::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
+use crate::base::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
 use crate::proto::container::Container;
 use crate::proto::meta_graph_def::MetaInfoDef;
 use crate::proto::wire::{self, DELIMITED, Reader};

@@ -13,7 +13,7 @@ use prost::Message as _;
 use self::meta::Meta;
 use self::module::{ExportOptions, Module};
 use self::source::{Message, Source};
-use crate::error::{Error, Result, Warning, bail};
+use crate::base::error::{Error, Result, Warning, bail};
 use crate::graph::{self, Graph};
 use crate::ops::Registry;
 use crate::proto::container::{Container, Encoding};

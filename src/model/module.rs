@@ -5,13 +5,14 @@ use std::io::Write;
 use bytes::Bytes;
 
 use super::{Model, OpDefs, import, source};
-use crate::error::{Result, Warning};
-use crate::export::{self, Exported};
+use crate::base::error::{Result, Warning};
 use crate::graph::Graph;
+use crate::ir;
 use crate::ops::Registry;
+use crate::passes::islands;
 use crate::syntax::{self, Style};
-use crate::transform::islands;
-use crate::{ir, verify};
+use crate::translate::export::{self, Exported};
+use crate::verify;
 
 /// A module of TensorFlow's MLIR dialects.
 #[derive(Clone, Debug)]

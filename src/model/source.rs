@@ -6,8 +6,8 @@ use std::io::Read;
 use bytes::Bytes;
 
 use super::foreign;
-use crate::error::{Error, Result, bail, quoted};
-use crate::limits;
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::limits;
 use crate::proto::container::{Container, Encoding};
 use crate::proto::schema::MessageType;
 use crate::proto::wire::{self, Reader};

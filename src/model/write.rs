@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::source::Source;
 use super::{Model, meta};
-use crate::error::{Error, Result, Warning, quoted};
+use crate::base::error::{Error, Result, Warning, quoted};
 use crate::graph::{self, Graph, Memo};
 use crate::ops::Attr;
 use crate::proto::container::{Container, Encoding};
@@ -131,10 +131,10 @@ pub fn convert(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::content::Content;
-    use crate::convert::tensor::empty_proto;
+    use crate::base::content::Content;
     use crate::graph::Node;
     use crate::proto::DataType;
+    use crate::translate::tensor::empty_proto;
 
     #[test]
     fn a_graph_past_two_gibibytes_is_written_with_a_warning() {

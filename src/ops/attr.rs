@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use prost::Message;
 
-use crate::content::Content;
+use crate::base::content::Content;
 use crate::proto::{AttrValue, DataType, ListValue, NameAttrList, TensorProto, TensorShapeProto, Value};
 
 /// A key and its value.

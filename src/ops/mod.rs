@@ -12,8 +12,8 @@ use foldhash::HashMap;
 pub use attr::{Attr, Attrs};
 pub use dialect::{DialectOp, Source};
 
-use crate::error::{Error, Result, bail, quoted};
-use crate::limits;
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::limits;
 use crate::proto::{ArgDef, AttrDef, DataType, OpDef, Value};
 
 /// The GraphDef version of the TensorFlow that the tables come from.

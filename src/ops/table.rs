@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use prost::Message;
 
+use crate::base::scan;
 use crate::proto::OpDef;
-use crate::scan;
 
 /// Name, then where its OpDef starts in [`ENCODED`]. The build makes both from `definitions.tsv`.
 pub const DEFINITIONS: &str = include_str!(concat!(env!("OUT_DIR"), "/op_starts.tsv"));

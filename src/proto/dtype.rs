@@ -1,7 +1,7 @@
 //! What each `DataType` is: its name, its size and how its bits read.
 
 use super::DataType;
-use crate::float::FloatFormat;
+use crate::base::float::FloatFormat;
 
 /// How the bits of an element read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

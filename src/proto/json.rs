@@ -7,7 +7,7 @@ use prost::Message;
 use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
 
 use super::schema::MessageType;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 fn descriptor(message: &MessageType) -> MessageDescriptor {
     let descriptors: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

@@ -6,8 +6,8 @@ use foldhash::HashMap;
 use prost::Message;
 
 use super::wire;
-use crate::content::Content;
-use crate::error::Result;
+use crate::base::content::Content;
+use crate::base::error::Result;
 
 /// Receives the fields of a message in order, and writes them in one encoding.
 pub trait Sink {

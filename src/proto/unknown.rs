@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::schema::{Kind, MessageType};
 use super::wire::Reader;
-use crate::error::{Result, Warning, bail, quoted_list};
-use crate::limits;
+use crate::base::error::{Result, Warning, bail, quoted_list};
+use crate::base::limits;
 
 /// Unknown fields, as their message's name and their number.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! The protobuf wire format, read without copying.
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 pub const VARINT: u8 = 0;
 pub const FIXED64: u8 = 1;
@@ -60,8 +60,8 @@ impl<'a> Reader<'a> {
     pub fn scalar(&mut self, wire_type: u8) -> Result<u64> {
         match wire_type {
             VARINT => self.varint(),
-            FIXED64 => self.take(8).map(crate::content::little_endian),
-            FIXED32 => self.take(4).map(crate::content::little_endian),
+            FIXED64 => self.take(8).map(crate::base::content::little_endian),
+            FIXED32 => self.take(4).map(crate::base::content::little_endian),
             _ => Err(Error::new("a field has no valid wire type")),
         }
     }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use super::engine::{Clash, Engine};
 use super::fact::{Fact, FactId};
 use super::walk::Walk;
+use crate::base::limits;
 use crate::graph::{Graph, Node, ValueShape};
-use crate::limits;
 use crate::ops::{Attr, OpKind, Origin};
 use crate::proto::{DataType, Dims};
 

@@ -1,6 +1,6 @@
 //! Arithmetic on sizes and shapes that may be partly unknown.
 
-use crate::limits;
+use crate::base::limits;
 use crate::proto::Dims;
 
 /// The size of a dimension that is not known.

@@ -13,8 +13,8 @@ use super::fact::{Fact, FactId, Facts};
 use super::site::Site;
 use super::walk::Plan;
 use super::{rules, values};
+use crate::base::limits;
 use crate::graph::{Body, Graph, Node, NodeId, ValueShape};
-use crate::limits;
 use crate::ops::OpKind;
 
 /// Models repeat their layers, so a small cache of recent steps answers for most nodes.

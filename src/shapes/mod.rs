@@ -23,7 +23,7 @@ use fact::Fact;
 use site::Site;
 use walk::Ports;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::graph::{Graph, Node, Output, ValueShape};
 use crate::ops::{OpKind, Origin};
 

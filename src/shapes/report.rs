@@ -9,7 +9,7 @@ use super::Conflict;
 use super::dims::show;
 use super::engine::Clash;
 use super::fact::{Element, Fact, Facts};
-use crate::error::quoted;
+use crate::base::error::quoted;
 use crate::graph::Graph;
 use crate::graph::traces::{Frame, Traces};
 

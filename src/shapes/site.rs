@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::dims::{self, Step, UNKNOWN, conflict, known};
 use super::fact::{Element, Fact, MOST_ELEMENTS};
+use crate::base::limits;
 use crate::graph::{Node, ValueShape};
-use crate::limits;
 use crate::ops::Attr;
 use crate::proto::{DataType, Dims, TensorShapeProto};
 

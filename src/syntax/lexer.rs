@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use super::name::Name;
-use crate::error::{Error, Result, quoted};
-use crate::scan;
+use crate::base::error::{Error, Result, quoted};
+use crate::base::scan;
 
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {

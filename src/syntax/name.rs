@@ -1,6 +1,6 @@
 //! Names with a prefix, as `%outputs_12` and `#loc3`.
 
-use crate::scan::{self, ByteSet};
+use crate::base::scan::{self, ByteSet};
 
 #[derive(Clone, Copy)]
 pub struct Name<'a> {
@@ -68,7 +68,7 @@ mod tests {
     use foldhash::HashMap;
 
     use super::*;
-    use crate::random::Random;
+    use crate::base::random::Random;
 
     #[test]
     fn a_name_ends_at_the_first_byte_that_it_cannot_have() {

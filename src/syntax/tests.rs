@@ -1,8 +1,8 @@
 use bytes::Bytes;
 
 use super::*;
+use crate::base::random::Random;
 use crate::ir::FLOAT_TYPES;
-use crate::random::Random;
 
 fn reprinted(text: &str, style: &Style) -> String {
     let text = Bytes::from(text.to_owned());

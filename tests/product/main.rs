@@ -8,7 +8,7 @@ mod files;
 mod format;
 mod large;
 mod plain_functions;
-#[path = "../../src/random.rs"]
+#[path = "../../src/base/random.rs"]
 mod random;
 mod random_graphs;
 mod roundtrip;

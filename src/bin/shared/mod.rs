@@ -5,7 +5,6 @@ mod huge_pages;
 pub mod input;
 pub mod memory;
 pub mod output;
-#[path = "../../placement.rs"]
 mod placement;
 mod progress;
 mod relay;

@@ -7,15 +7,16 @@ use foldhash::HashMap;
 
 use super::names::{self, Counter, Naming};
 use super::node::Finisher;
-use crate::convert::attr::Reader;
-use crate::convert::types;
-use crate::error::Result;
-use crate::export::lower::{self, Lowerer};
+use crate::base::error::Result;
+use crate::base::limits;
+use crate::base::parallel;
 use crate::graph::{Body, Function, Node};
 use crate::ir::{self, Module, Op, Type};
 use crate::ops::{Attr, Attrs, Registry};
 use crate::proto::DataType;
-use crate::{limits, parallel};
+use crate::translate::attr::Reader;
+use crate::translate::export::lower::{self, Lowerer};
+use crate::translate::types;
 
 type AttrsAndDevice = (Attrs, Option<Arc<str>>);
 

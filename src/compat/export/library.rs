@@ -84,7 +84,7 @@ fn murmur(bytes: &[u8]) -> u64 {
     const FACTOR: u64 = 0xC6A4_A793_5BD1_E995;
     let mix = |value: u64| (value ^ value >> 47).wrapping_mul(FACTOR);
     let hash = bytes.chunks(8).fold(0xDE_CAFC_AFFE ^ (bytes.len() as u64).wrapping_mul(FACTOR), |hash, chunk| {
-        let word = crate::content::little_endian(chunk);
+        let word = crate::base::content::little_endian(chunk);
         (hash ^ if chunk.len() == 8 { mix(word.wrapping_mul(FACTOR)) } else { word }).wrapping_mul(FACTOR)
     });
     mix(hash) ^ mix(hash) >> 47

@@ -11,16 +11,18 @@ use prost::Message;
 
 use self::function::Exporter;
 use super::{Flags, Output, Translation};
-use crate::convert::attr::{Reader, Renames, Strictness};
-use crate::error::{Error, Result};
-use crate::export::{self, lower};
+use crate::base::error::{Error, Result};
+use crate::base::parallel;
 use crate::graph::Graph;
 use crate::ir::{Module, Op};
 use crate::ops;
+use crate::passes::islands;
 use crate::proto::container::Encoding;
 use crate::proto::{GradientDef, GraphDef, VersionDef};
-use crate::transform::islands;
-use crate::{parallel, syntax, verify};
+use crate::syntax;
+use crate::translate::attr::{Reader, Renames, Strictness};
+use crate::translate::export::{self, lower};
+use crate::verify;
 
 /// Translates `text` from byte `start` on. Errors carry a byte offset.
 pub fn translate(text: &Bytes, start: usize, flags: &Flags) -> Result<Translation> {

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use crate::error::Result;
-use crate::export::names::{for_each_name, legalize};
-use crate::export::{entry_names, lower};
+use crate::base::error::Result;
+use crate::base::scan::ByteSet;
 use crate::graph::{NodeId, split_port};
 use crate::ir::{Loc, LocData, Module, Op, Signature};
 use crate::proto::node_def::ExperimentalDebugInfo;
-use crate::scan::ByteSet;
+use crate::translate::export::names::{for_each_name, legalize};
+use crate::translate::export::{entry_names, lower};
 
 /// The names that a function has as a graph.
 pub struct Naming {

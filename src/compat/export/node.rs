@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::full_type;
-use crate::content::Content;
-use crate::convert::{derive, tensor};
-use crate::error::{Error, Result, bail, quoted};
-use crate::export::lower::Draft;
-use crate::float::FloatFormat;
+use crate::base::content::Content;
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::float::FloatFormat;
 use crate::graph::{Node, Tensor, Values};
 use crate::ops::{self, Attr, Attrs, OpKind, Origin};
 use crate::proto::{DataType, Number, TensorProto, Value};
+use crate::translate::export::lower::Draft;
+use crate::translate::{derive, tensor};
 
 pub struct Finisher {
     /// What spelling out complex splats may still take.
@@ -114,7 +114,10 @@ impl Finisher {
         let bytes = match (tensor.dtype.number(), tensor.values()?) {
             (Some(Number::Complex(_)), Values::Splat(one)) => {
                 let Some(spare) = self.spare_bytes.checked_sub(tensor.byte_size()) else {
-                    bail!("spelling out complex splats would take more than {} bytes", crate::limits::TENSOR_EXPANSION);
+                    bail!(
+                        "spelling out complex splats would take more than {} bytes",
+                        crate::base::limits::TENSOR_EXPANSION
+                    );
                 };
                 self.spare_bytes = spare;
                 one.repeat(tensor.count as usize).into()

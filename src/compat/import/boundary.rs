@@ -3,13 +3,13 @@
 use foldhash::{HashMap, HashSet};
 
 use super::order;
+use crate::base::error::{Error, Result, bail, nearest, quoted};
 use crate::compat::Flags;
 use crate::compat::flags::{Feed, names};
-use crate::error::{Error, Result, bail, nearest, quoted};
 use crate::graph::{self, Body, Graph, Node, NodeId, split_port};
-use crate::import::Entry;
 use crate::ops::{self, Attr, OpKind};
 use crate::proto::DataType;
+use crate::translate::import::Entry;
 
 fn find(names: &HashMap<&str, NodeId>, name: &str, message: impl FnOnce() -> String) -> Result<NodeId> {
     names.get(name).copied().ok_or_else(|| Error::new(message()).with_hint(nearest(name, names.keys().copied())))

@@ -4,11 +4,11 @@
 use foldhash::HashSet;
 
 use super::order;
+use crate::base::error::{Result, bail, quoted};
 use crate::compat::Flags;
-use crate::convert::attr::Renames;
-use crate::error::{Result, bail, quoted};
 use crate::graph::{Body, Function, Graph};
 use crate::ops::{Attr, Attrs, Origin};
+use crate::translate::attr::Renames;
 
 /// The names that a new symbol must avoid.
 pub struct Library(HashSet<String>);
@@ -107,9 +107,9 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
 /// Functions are arranged each by itself, so a large library takes two threads.
 pub fn arrange_all(functions: &mut [Function]) -> Result<()> {
     let all = |functions: &mut [Function]| functions.iter_mut().try_for_each(arrange);
-    let Some(middle) = crate::parallel::middle(functions, Function::node_count) else { return all(functions) };
+    let Some(middle) = crate::base::parallel::middle(functions, Function::node_count) else { return all(functions) };
     let (first, second) = functions.split_at_mut(middle);
-    let (first, second) = crate::parallel::join(|| all(first), || all(second));
+    let (first, second) = crate::base::parallel::join(|| all(first), || all(second));
     first.and(second)
 }
 

@@ -9,16 +9,16 @@ mod upgrade;
 use bytes::Bytes;
 
 use super::{Flags, Output, Translation};
-use crate::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, bail, quoted};
 use crate::graph::traces::Traces;
 use crate::graph::{self, Graph, ProblemKind};
-use crate::import::{self, Plan};
 use crate::model::source::{self, Source};
 use crate::model::{Model, ReadOptions};
 use crate::ops::{self, Origin};
 use crate::proto::schema;
+use crate::rewrite::lift;
 use crate::shapes;
-use crate::transform::lift;
+use crate::translate::import::{self, Plan};
 
 pub fn translate(input: Bytes, flags: &Flags) -> Result<Translation> {
     let feeds = flags.feeds()?;

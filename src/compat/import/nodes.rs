@@ -8,15 +8,16 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use prost::Message;
 
+use crate::base::content::{Content, sign_extend};
+use crate::base::error::{Result, bail, quoted};
+use crate::base::limits;
 use crate::compat::Flags;
-use crate::content::{Content, sign_extend};
-use crate::convert::tensor::empty_proto;
-use crate::error::{Result, bail, quoted};
 use crate::graph::device::Device;
 use crate::graph::{Graph, Memo, Node, Tensor, ValueShape, Values};
 use crate::ops::{Attr, Attrs, OpKind, Origin};
 use crate::proto::{DataType, TensorProto, wire};
-use crate::{limits, shapes};
+use crate::shapes;
+use crate::translate::tensor::empty_proto;
 
 pub fn prepare(graph: &mut Graph, flags: &Flags) -> Result<()> {
     let producer = graph.producer();

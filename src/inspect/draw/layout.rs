@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::Arrow;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// Boxes, and steps of arrows from row to row. More would take long, and nobody could read them.
 const MOST_PARTS: usize = 100_000;
@@ -228,7 +228,7 @@ fn place_row(slots: &mut [Slot], row: &[usize], box_count: usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Random;
+    use crate::base::random::Random;
 
     #[test]
     fn no_boxes_overlap_and_no_arrow_passes_through_one() {

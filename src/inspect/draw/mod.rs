@@ -17,7 +17,7 @@ use super::guess::{Candidate, guess};
 use super::roles::{Role, Roles, is_weight};
 use super::view::View;
 use crate::Model;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::graph::{Graph, Node, NodeId, Output};
 use crate::shapes::{self, Shapes};
 

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use super::layout::{Layout, arrange};
 use super::{Drawing, Style, printable};
-use crate::error::Result;
+use crate::base::error::Result;
 
 const MARGIN: f64 = 12.0;
 const BOX_HEIGHT: f64 = 34.0;

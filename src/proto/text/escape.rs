@@ -1,8 +1,8 @@
 //! C escapes in strings. Weights in text form are mostly escapes in no predictable order, so both
 //! directions work from tables and avoid a branch for each byte.
 
-use crate::error::{Error, Result};
-use crate::scan::ByteSet;
+use crate::base::error::{Error, Result};
+use crate::base::scan::ByteSet;
 
 /// The bytes that stand for themselves.
 pub const PLAIN: ByteSet<4> = ByteSet([b' '..=b'!', b'#'..=b'&', b'('..=b'[', b']'..=b'~']);

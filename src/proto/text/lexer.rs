@@ -1,8 +1,8 @@
 //! The tokens of protobuf text. The parser knows what it expects, so it asks for each by kind.
 
 use super::escape;
-use crate::error::{Error, Result, quoted};
-use crate::scan;
+use crate::base::error::{Error, Result, quoted};
+use crate::base::scan;
 
 pub struct Lexer<'a> {
     text: &'a [u8],

@@ -13,7 +13,7 @@ pub use print::TextSink;
 
 use super::schema::MessageType;
 use super::sink::Sink;
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// Reads text that is embedded in something else, where a line and column would mislead.
 pub fn parse_embedded<M: Message + Default>(message: &'static MessageType, text: &[u8]) -> Result<M> {

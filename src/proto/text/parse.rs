@@ -2,8 +2,8 @@
 
 use super::lexer::Lexer;
 use super::number;
-use crate::error::{Error, Result, nearest, quoted};
-use crate::limits;
+use crate::base::error::{Error, Result, nearest, quoted};
+use crate::base::limits;
 use crate::proto::schema::{self, Field, Kind, MessageType, Presence};
 use crate::proto::wire;
 
@@ -43,7 +43,7 @@ fn in_halves(message: &'static MessageType, text: &[u8]) -> Option<Vec<u8>> {
         let seen = parser.fields(message, None, 0).ok()?;
         (!parser.is_cut_in_library).then_some((parser.out, seen))
     };
-    let (first, second) = crate::parallel::join(
+    let (first, second) = crate::base::parallel::join(
         || half(&text[..cut], text.len(), in_library, false),
         || half(&text[cut..], text.len() - cut, false, in_library),
     );

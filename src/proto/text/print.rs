@@ -3,9 +3,9 @@
 use std::io::Write;
 
 use super::{escape, number};
-use crate::content::Content;
-use crate::error::{Result, bail};
-use crate::limits;
+use crate::base::content::Content;
+use crate::base::error::{Result, bail};
+use crate::base::limits;
 use crate::proto::schema::{Field, Kind, MessageType, Presence};
 use crate::proto::sink::{BUFFER_SIZE, Recordings, Sink};
 use crate::proto::wire::{self, Reader, Record};

@@ -1,9 +1,9 @@
 use prost::Message;
 
 use super::*;
+use crate::base::random::Random;
 use crate::proto::schema::{ATTR_VALUE, META_GRAPH_DEF, NODE_DEF, TENSOR_PROTO};
 use crate::proto::{AttrValue, MetaGraphDef, NodeDef, TensorProto};
-use crate::random::Random;
 
 fn reprinted(text: &str) -> String {
     one_line(&ATTR_VALUE, &parse_embedded::<AttrValue>(&ATTR_VALUE, text.as_bytes()).unwrap()).unwrap()

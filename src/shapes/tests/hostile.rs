@@ -1,10 +1,10 @@
 //! Nodes that no tool would write. Whatever a rule makes of them must be a shape.
 
 use super::generated::{Case, rows};
-use crate::limits;
+use crate::base::limits;
+use crate::base::random::Random;
 use crate::ops::Attr;
 use crate::proto::{ListValue, Value};
-use crate::random::Random;
 use crate::shapes::dims;
 use crate::shapes::fact::{Element, Fact};
 

@@ -7,7 +7,7 @@ mod search;
 use super::dims;
 use super::fact::{Element, Fact, MOST_ELEMENTS};
 use super::site::Site;
-use crate::content::{little_endian, sign_extend};
+use crate::base::content::{little_endian, sign_extend};
 use crate::graph::{Tensor, Values};
 use crate::proto::DataType;
 

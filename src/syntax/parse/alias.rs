@@ -2,11 +2,12 @@
 
 use super::name_map::NameMap;
 use super::{Parser, ascii};
-use crate::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::limits;
+use crate::base::scan;
 use crate::ir::{Attr, Loc, LocData, Type};
 use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
-use crate::{limits, scan};
 
 #[derive(Clone, Copy)]
 pub enum Target {

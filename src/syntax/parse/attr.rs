@@ -2,9 +2,9 @@
 
 use super::alias::Target;
 use super::{Parser, ascii};
-use crate::content::{Content, sign_extend};
-use crate::error::{Error, Result, quoted};
-use crate::float::FloatFormat;
+use crate::base::content::{Content, sign_extend};
+use crate::base::error::{Error, Result, quoted};
+use crate::base::float::FloatFormat;
 use crate::ir::{Attr, AttrData, Blob, Elements, Sign, Symbol, Type, TypeData};
 use crate::syntax::name::Name;
 

@@ -3,10 +3,10 @@
 use bytes::Bytes;
 
 use super::Parser;
-use crate::content::{Content, little_endian};
-use crate::error::{Error, Result, bail};
+use crate::base::content::{Content, little_endian};
+use crate::base::error::{Error, Result, bail};
+use crate::base::limits;
 use crate::ir::{AttrData, Elements, Type, TypeData};
-use crate::limits;
 
 impl Parser<'_> {
     /// "<" body ">" ":" type. The type says how to read the body, so the body is skipped at first.

@@ -1,9 +1,9 @@
 //! The custom forms of the `tf_executor` dialect.
 
 use super::Parser;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
+use crate::base::limits;
 use crate::ir::{AttrData, NewOp, Op, OpKind, Type, TypeData};
-use crate::limits;
 
 impl Parser<'_> {
     pub(super) fn executor_op(&mut self, kind: OpKind, mut op: NewOp) -> Result<Op> {

@@ -1,7 +1,7 @@
 //! The custom forms of `module`, the `func` dialect, `arith.constant` and `tf_device`.
 
 use super::Parser;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::ir::{Attr, AttrData, NewOp, Op, RegionData, Signature, Type};
 
 impl Parser<'_> {
@@ -122,7 +122,7 @@ impl Parser<'_> {
         let types = returned
             .iter()
             .flat_map(|&value| std::iter::repeat_n(self.module.type_of(value), replicas.max(0) as usize));
-        let result_types: Vec<Type> = types.take(2 * crate::limits::RESULTS_OF_ONE).collect();
+        let result_types: Vec<Type> = types.take(2 * crate::base::limits::RESULTS_OF_ONE).collect();
         self.add_op(NewOp { result_types: &result_types, regions: &[region], ..op }, mark)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Parser;
 use super::alias::Target;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::ir::{Loc, LocData};
 
 impl Parser<'_> {

@@ -21,10 +21,10 @@ use self::scope::Scopes;
 use self::split::{Appendix, Borrowed, Split};
 use super::lexer::Lexer;
 use super::name::Name;
-use crate::content::Content;
-use crate::error::{Error, Result};
+use crate::base::content::Content;
+use crate::base::error::{Error, Result};
+use crate::base::limits;
 use crate::ir::{Loc, Module, NewOp, Op, OpKind, Type, Value, Values};
-use crate::limits;
 
 /// Parses `text` from byte `start` on. Large tensors stay slices of it. Errors carry a byte offset.
 pub fn parse(text: &Bytes, start: usize) -> Result<Module> {

@@ -91,7 +91,7 @@ impl<'a, T: Copy> NameMap<'a, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::Random;
+    use crate::base::random::Random;
 
     #[test]
     fn it_agrees_with_a_hash_map_whatever_the_room() {

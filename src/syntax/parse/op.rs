@@ -3,9 +3,9 @@
 use super::repeats::Tail;
 use super::split::Borrowed;
 use super::{Parser, ascii};
-use crate::error::{Error, Result, nearest, quoted};
+use crate::base::error::{Error, Result, nearest, quoted};
+use crate::base::limits;
 use crate::ir::{Attr, Loc, NewOp, Op, OpKind, RegionData, Symbol, Type, TypeData, Value};
-use crate::limits;
 use crate::syntax::name::Name;
 use crate::syntax::type_text;
 

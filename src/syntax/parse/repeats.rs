@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::Parser;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::scan;
 use crate::ir::{Attr, Symbol, Type};
-use crate::scan;
 
 #[derive(Default)]
 pub struct Repeats<'a> {

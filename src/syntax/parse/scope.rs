@@ -2,7 +2,7 @@
 
 use super::ascii;
 use super::name_map::NameMap;
-use crate::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result, quoted};
 use crate::ir::Values;
 use crate::syntax::name::{Key, Name};
 

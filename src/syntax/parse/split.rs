@@ -9,9 +9,9 @@ use memchr::memmem;
 
 use super::Parser;
 use super::alias::Aliases;
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::parallel;
 use crate::ir::{Op, Renumbering, Type, Value};
-use crate::parallel;
 use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
 

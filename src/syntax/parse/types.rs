@@ -2,9 +2,9 @@
 
 use super::alias::Target;
 use super::{Parser, ascii};
-use crate::error::{Error, Result, nearest, quoted};
+use crate::base::error::{Error, Result, nearest, quoted};
+use crate::base::limits;
 use crate::ir::{FLOAT_TYPES, Sign, TF_TYPES, Type, TypeData};
-use crate::limits;
 use crate::syntax::name::Name;
 
 impl Parser<'_> {

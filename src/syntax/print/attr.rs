@@ -3,7 +3,7 @@
 use std::io;
 
 use super::{Printer, float};
-use crate::float::FloatFormat;
+use crate::base::float::FloatFormat;
 use crate::ir::{Attr, AttrData, Sign, Symbol, Type, TypeData};
 
 impl Printer<'_> {
@@ -85,7 +85,7 @@ impl Printer<'_> {
             TypeData::Float(format) => float::print(format, bits, &mut self.buffer),
             TypeData::Int { bits: 1, sign: Sign::Signless } => self.put(if bits != 0 { "true" } else { "false" }),
             TypeData::Int { bits: width, sign: Sign::Unsigned } => self.number(bits & u64::MAX >> (64 - width)),
-            TypeData::Int { bits: width, .. } => self.number(crate::content::sign_extend(bits, width)),
+            TypeData::Int { bits: width, .. } => self.number(crate::base::content::sign_extend(bits, width)),
             _ => self.number(bits as i64),
         }
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::Printer;
-use crate::content::{Content, little_endian};
+use crate::base::content::{Content, little_endian};
 use crate::ir::{AttrData, Elements, Type, TypeData};
 
 impl Printer<'_> {

@@ -3,7 +3,7 @@
 
 use std::io::Write;
 
-use crate::float::FloatFormat;
+use crate::base::float::FloatFormat;
 
 /// Six digits if they read back exactly, else all that the format can need, else the bits in hex.
 pub fn print(format: FloatFormat, bits: u64, out: &mut Vec<u8>) {

@@ -18,10 +18,10 @@ use foldhash::HashMap;
 
 use self::aliases::Aliases;
 use self::names::Names;
-use crate::error::quoted;
+use crate::base::error::quoted;
+use crate::base::parallel;
+use crate::base::scan::ByteSet;
 use crate::ir::{Attr, Module, Type};
-use crate::parallel;
-use crate::scan::ByteSet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locations {

@@ -1,0 +1,203 @@
+//! The one error type, and warnings.
+
+use std::fmt;
+use std::io;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an input could not be read, translated or written.
+///
+/// It knows the place inside the input. The caller knows the file's name and adds it.
+#[derive(Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    message: String,
+    hint: Option<String>,
+    offset: Option<usize>,
+    excerpt: Option<Excerpt>,
+    io: Option<io::Error>,
+}
+
+/// The place of an error in a text input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Excerpt {
+    /// The line's number, from 1.
+    pub line: usize,
+    /// The column in bytes, from 1.
+    pub column: usize,
+    /// The line up to the place. The start of a long line is left out.
+    pub before: String,
+    /// The line from the place on. The end of a long line is left out.
+    pub after: String,
+}
+
+/// Returns early with an [`Error`] whose message is formatted from the arguments.
+macro_rules! bail {
+    ($($message:tt)*) => {
+        return Err($crate::base::error::Error::new(format!($($message)*)))
+    };
+}
+pub(crate) use bail;
+
+impl Error {
+    #[cold]
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(Box::new(Details { message: message.into(), hint: None, offset: None, excerpt: None, io: None }))
+    }
+
+    /// Places the error at a byte of the text, unless it has a place already.
+    pub(crate) fn at(mut self, offset: usize) -> Self {
+        self.0.offset.get_or_insert(offset);
+        self
+    }
+
+    pub(crate) fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
+        self.0.hint = hint.into().or(self.0.hint);
+        self
+    }
+
+    /// Puts what was being worked on in front of the message.
+    pub(crate) fn context(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
+        self
+    }
+
+    /// Forgets the place, for an error in a text that the user never sees as a file.
+    pub(crate) fn unplaced(mut self) -> Self {
+        (self.0.offset, self.0.excerpt) = (None, None);
+        self
+    }
+
+    /// Turns the byte offset into a line, a column and an excerpt of `text`.
+    pub(crate) fn locate(mut self, text: &[u8]) -> Self {
+        const REACH: usize = 100;
+        let Some(offset) = self.0.offset.take() else { return self };
+        let (before, after) = text.split_at(offset.min(text.len()));
+        let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+        let after = &after[..after.len().min(REACH)];
+        let line_end = memchr::memchr2(b'\n', b'\r', after).unwrap_or(after.len());
+        self.0.excerpt = Some(Excerpt {
+            line: memchr::memchr_iter(b'\n', before).count() + 1,
+            column: before.len() - line_start + 1,
+            before: String::from_utf8_lossy(&before[line_start.max(before.len().saturating_sub(REACH))..]).into(),
+            after: String::from_utf8_lossy(&after[..line_end]).into(),
+        });
+        self
+    }
+
+    /// What went wrong, with the node or function if there is one.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// What to do about it.
+    pub fn hint(&self) -> Option<&str> {
+        self.0.hint.as_deref()
+    }
+
+    /// Where it went wrong, if the input is text.
+    pub fn excerpt(&self) -> Option<&Excerpt> {
+        self.0.excerpt.as_ref()
+    }
+
+    /// The writer's error, if it was the output that failed.
+    pub fn io_error(&self) -> Option<&io::Error> {
+        self.0.io.as_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(excerpt) = self.excerpt() {
+            write!(f, "{}:{}: ", excerpt.line, excerpt.column)?;
+        }
+        f.write_str(self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        let mut error = Self::new(cause.to_string());
+        error.0.io = Some(cause);
+        error
+    }
+}
+
+/// Something that the user should know about work that succeeded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Warning(String);
+
+impl Warning {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Quotes a name from a model for a message: escaped, and cut if it is very long.
+pub(crate) fn quoted(name: &str) -> String {
+    const LONGEST: usize = 200;
+    let shown = &name[..name.floor_char_boundary(LONGEST)];
+    format!("'{}{}'", shown.escape_debug(), if shown.len() < name.len() { "..." } else { "" })
+}
+
+/// Quotes the first few of `names` and counts the rest.
+pub(crate) fn quoted_list<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    const MOST: usize = 12;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(MOST).map(|name| quoted(name.as_ref())).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A hint that lists the candidates most like `wanted`.
+pub(crate) fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
+    // Comparing costs the product of the lengths, and names differ most at their ends.
+    let tail = |name: &str| name[name.ceil_char_boundary(name.len().saturating_sub(64))..].to_lowercase();
+    let wanted = tail(wanted);
+    let mut ranked: Vec<_> = candidates
+        .into_iter()
+        .map(|name| {
+            let folded = tail(name);
+            let last_part = folded.rsplit('/').next().unwrap_or_default();
+            let distance = strsim::osa_distance(&wanted, &folded).min(strsim::osa_distance(&wanted, last_part) + 1);
+            (distance, name)
+        })
+        .collect();
+    ranked.sort_unstable();
+    ranked.dedup();
+    (!ranked.is_empty()).then(|| format!("the nearest: {}", quoted_list(ranked.iter().take(3).map(|(_, name)| name))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_is_the_part_of_the_line_around_the_place() {
+        let text = format!("first\r\n{}here\r\nlast", "x".repeat(500));
+        let error = Error::new("bad").at(507).locate(text.as_bytes());
+        let excerpt = error.excerpt().unwrap();
+        assert_eq!((excerpt.line, excerpt.column, excerpt.before.len(), &*excerpt.after), (2, 501, 100, "here"));
+        assert_eq!(error.to_string(), "2:501: bad");
+    }
+
+    #[test]
+    fn the_nearest_name_may_be_inside_a_scope() {
+        let hint = nearest("softmax", ["input", "tower/head/Softmax", "soft", "weights/initializer"]).unwrap();
+        assert!(hint.starts_with("the nearest: 'tower/head/Softmax', 'soft'"), "{hint}");
+    }
+}

@@ -1,0 +1,5 @@
+//! Passes: changes to the IR.
+
+mod effects;
+pub mod flatten;
+pub mod islands;

@@ -1,0 +1,68 @@
+//! Functions take and return values, so a reference does not survive their boundary.
+
+use super::nodes::{dedup, forward, forwarder, is_op, short};
+use crate::base::error::{Error, Result, quoted};
+use crate::graph::{Body, Node, UniqueNames, order};
+use crate::ops::OpKind;
+
+/// Whether a copy of the node with the same `shared_name` gives the same reference.
+pub fn is_ref_variable(node: &Node) -> bool {
+    is_op(node, "VariableV2") || is_op(node, "Variable")
+}
+
+/// Lets nodes that only passed a reference on take a value. Fails for those that need the reference.
+pub fn settle(body: &mut Body) -> Result<()> {
+    let has_reference = |node: &Node| {
+        node.outputs.iter().any(|dtype| dtype.is_ref()) || node.op.input_args().iter().any(|arg| arg.is_ref)
+    };
+    if !body.nodes.iter().any(has_reference) {
+        return Ok(());
+    }
+    for id in order::topological(body) {
+        let node = &body[id];
+        let expected = node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default();
+        let mut inputs = node.inputs.iter().zip(expected);
+        let Some((&input, _)) = inputs.find(|&(&input, dtype)| dtype.is_ref() && body.dtype(input) == dtype.base())
+        else {
+            continue;
+        };
+        if !is_op(node, "RefIdentity") {
+            let message = format!(
+                "node {} ({}) needs {} as a reference, which cannot pass into or out of a function",
+                quoted(&node.name),
+                node.op.name,
+                quoted(&body.tensor_name(input)),
+            );
+            return Err(Error::new(message).with_hint("use resource variables, or freeze the graph".to_owned()));
+        }
+        forward(&mut body[id], vec![input])?;
+    }
+    read_operands(body);
+    Ok(())
+}
+
+/// Reads the references that a conditional or a loop takes, which MLIR's verifier demands. As in
+/// TF1, that is not done before its other inputs are there.
+fn read_operands(body: &mut Body) {
+    let mut names = UniqueNames::new(body.nodes.iter().map(|node| &*node.name));
+    let is_argument = body.argument_mask();
+    for id in body.ids() {
+        let node = &body[id];
+        let is_call = matches!(node.kind(), OpKind::If | OpKind::Case | OpKind::While);
+        if !is_call || !node.inputs.iter().any(|&input| body.dtype(input).is_ref()) {
+            continue;
+        }
+        let mut ready = forwarder(names.claim(&format!("{}/ready", node.name)), Vec::new(), &[]);
+        ready.controls.extend(node.predecessors().filter(|from| is_argument.get(from.index()) != Some(&true)));
+        dedup(&mut ready.controls);
+        let ready = body.push(ready);
+        for position in 0..body[id].inputs.len() {
+            let input = body[id].inputs[position];
+            if body.dtype(input).is_ref() {
+                let name = names.claim(&format!("{}/read", short(&body[id].name)));
+                let read = Node { controls: vec![ready], ..forwarder(name, vec![input], &[body.dtype(input).base()]) };
+                body[id].inputs[position] = body.push(read).output(0);
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! Node names from locations.
+
+use std::collections::hash_map::Entry;
+
+use foldhash::{HashMap, HashMapExt};
+
+use crate::base::scan::{self, ByteSet};
+use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
+use crate::ir::{Loc, LocData, Module};
+
+/// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
+/// kind of location gives an empty one.
+pub fn for_each_name<'a>(module: &'a Module, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
+    match module[loc] {
+        LocData::Name { name, .. } => {
+            let text = module.location_text(name);
+            let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
+            if !name.ends_with(b":") {
+                visit(name);
+            }
+        }
+        LocData::CallSite { callee, .. } => for_each_name(module, callee, visit),
+        LocData::Fused { parts, .. } => {
+            module.location_parts(parts).iter().for_each(|&part| for_each_name(module, part, visit))
+        }
+        LocData::Unknown | LocData::File { .. } => visit(b""),
+    }
+}
+
+/// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`.
+#[inline]
+pub fn legalize<const N: usize>(name: &[u8], allowed: &ByteSet<N>) -> String {
+    let mut legal = name.to_vec();
+    if !allowed.has_all(name) {
+        legal.iter_mut().filter(|byte| !allowed.has(**byte)).for_each(|byte| *byte = b'.');
+    }
+    if let [first @ (b'/' | b'-' | b'>'), ..] = &mut legal[..] {
+        *first = b'.';
+    }
+    String::from_utf8(legal).expect("what is allowed is ASCII")
+}
+
+/// The name that an op asks for; empty if it has none. Of several it is the last, since a node's
+/// own name comes after those that it had before.
+pub fn requested(module: &Module, loc: Loc) -> String {
+    let mut last: &[u8] = b"";
+    for_each_name(module, loc, &mut |name| last = if name.is_empty() { last } else { name });
+    String::from_utf8_lossy(last).into_owned()
+}
+
+/// Makes the names that the nodes ask for valid and unique, and lets `_class` follow.
+///
+/// The first to ask for a name keeps it, `privileged` nodes before the others. The rest get the
+/// first free one of `name_1`, `name_2` and so on. A node without a name asks for its op's.
+/// Returns the entries of `_class` that name no node.
+pub fn settle(body: &mut Body, privileged: &[NodeId], is_function: bool) -> Vec<String> {
+    let is_argument = body.argument_mask();
+    // Each name that is taken, and the last suffix tried after it.
+    let mut taken: HashMap<&str, usize> = HashMap::with_capacity(body.nodes.len());
+    let mut is_settled = vec![false; body.nodes.len()];
+    for id in privileged.iter().copied().chain(body.ids()) {
+        let name = &*body[id].name;
+        let is_usable = is_valid_name(name) || (is_function && is_argument[id.index()] && !name.is_empty());
+        if let (true, Entry::Vacant(entry)) = (is_usable, taken.entry(name)) {
+            entry.insert(0);
+            is_settled[id.index()] = true;
+        }
+    }
+    let mut made: HashMap<String, usize> = HashMap::new();
+    let mut changes = Vec::new();
+    let unsettled = || body.iter().filter(|(id, _)| !is_settled[id.index()]);
+    for (id, node) in unsettled()
+        .filter(|(_, node)| !node.name.is_empty())
+        .chain(unsettled().filter(|(_, node)| node.name.is_empty()))
+    {
+        let stem = legalize(if node.name.is_empty() { &node.op.name } else { &node.name }.as_bytes(), &IN_NAME);
+        let mut name = stem.clone();
+        while taken.contains_key(&*name) || made.contains_key(&name) {
+            let suffix = taken.get_mut(&*stem).or(made.get_mut(&stem)).expect("the stem was tried first");
+            *suffix += 1;
+            name = format!("{stem}_{suffix}");
+        }
+        made.insert(name.clone(), 0);
+        changes.push((id, name));
+    }
+    // An entry goes on naming the node that kept the name, unless that is one of ours.
+    let ours: foldhash::HashSet<&str> =
+        privileged.iter().filter(|id| !is_argument[id.index()]).map(|&id| &*body[id].name).collect();
+    let is_orphan = |name: &str| !name.is_empty() && (!taken.contains_key(name) || ours.contains(name));
+    let moved: HashMap<String, String> = changes
+        .iter()
+        .rev()
+        .filter(|(id, _)| is_orphan(&body[*id].name))
+        .map(|(id, name)| (body[*id].name.clone(), name.clone()))
+        .collect();
+    let is_dangling =
+        |name: &&str| !taken.contains_key(name) && !moved.contains_key(*name) && !made.contains_key(*name);
+    let mut dangling: Vec<String> =
+        body.nodes.iter().flat_map(|node| node.colocations()).filter(is_dangling).map(str::to_owned).collect();
+    dangling.sort_unstable();
+    dangling.dedup();
+    changes.into_iter().for_each(|(id, name)| body[id].name = name);
+    if !moved.is_empty() {
+        body.nodes.iter_mut().for_each(|node| {
+            node.map_colocations(|name| Some(moved.get(name).map_or(name, String::as_str).to_owned()))
+        });
+    }
+    dangling
+}

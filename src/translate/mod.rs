@@ -1,0 +1,9 @@
+//! Graphs to IR and back. What both directions need stands here, the two side by side.
+
+pub mod attr;
+pub mod derive;
+pub mod export;
+pub mod import;
+pub mod notes;
+pub mod tensor;
+pub mod types;
