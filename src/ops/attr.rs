@@ -1,11 +1,12 @@
 //! Attributes, shared. A graph has few distinct attributes and few distinct sets of them, so each
-//! is decoded once, and later stages do their work once for each [`Attrs::identity`].
+//! is decoded once, and later stages do their work once for each [`Attrs::id`].
 
 use std::sync::Arc;
 
 use bytes::Bytes;
 use prost::Message;
 
+use super::Id;
 use crate::base::content::Content;
 use crate::proto::{AttrValue, DataType, ListValue, NameAttrList, TensorProto, TensorShapeProto, Value};
 
@@ -15,6 +16,7 @@ pub struct Attr(Arc<Entry>);
 
 #[derive(Debug)]
 struct Entry {
+    id: Id,
     key: Box<str>,
     value: AttrValue,
     /// Stands in for the `tensor_content` of a tensor, which can then stay in hex.
@@ -23,7 +25,7 @@ struct Entry {
 
 impl Attr {
     pub fn new(key: &str, value: AttrValue) -> Self {
-        Self(Arc::new(Entry { key: key.into(), value, content: None }))
+        Self(Arc::new(Entry { id: Id::new(), key: key.into(), value, content: None }))
     }
 
     pub fn of(key: &str, value: Value) -> Self {
@@ -66,11 +68,21 @@ impl Attr {
     /// A tensor whose `tensor_content` is `content`.
     pub fn of_tensor(key: &str, tensor: TensorProto, content: Content) -> Self {
         let value = AttrValue { value: Some(Value::Tensor(Box::new(tensor))) };
-        Self(Arc::new(Entry { key: key.into(), value, content: (!content.is_empty()).then(|| Box::new(content)) }))
+        Self(Arc::new(Entry {
+            id: Id::new(),
+            key: key.into(),
+            value,
+            content: (!content.is_empty()).then(|| Box::new(content)),
+        }))
     }
 
     pub fn key(&self) -> &str {
         &self.0.key
+    }
+
+    #[allow(dead_code)]
+    pub fn id(&self) -> Id {
+        self.0.id
     }
 
     /// The same for all clones of this attribute, and for no other while it lives.
@@ -169,6 +181,7 @@ impl Attr {
 #[derive(Clone, Debug, Default)]
 pub struct Attrs {
     general: Arc<[Attr]>,
+    general_id: Id,
     /// A `_class` is kept apart, or half the nodes of a training graph would share their set with no other.
     colocation: Option<Attr>,
 }
@@ -199,6 +212,12 @@ impl Attrs {
         self.general.is_empty() && self.colocation.is_none()
     }
 
+    /// The same for all sets that share one [`Self::general`], and for all empty ones.
+    #[allow(dead_code)]
+    pub fn id(&self) -> Id {
+        self.general_id
+    }
+
     /// The same for all sets that have one [`Self::general`], and for no other that is not empty while it lives.
     pub fn identity(&self) -> usize {
         self.general.as_ptr() as usize
@@ -206,7 +225,7 @@ impl Attrs {
 
     /// This set with `colocation` in place of its own. [`Attr::is_colocation`] must hold for it.
     pub fn colocated(&self, colocation: Option<Attr>) -> Self {
-        Self { general: self.general.clone(), colocation }
+        Self { general: self.general.clone(), general_id: self.general_id, colocation }
     }
 
     /// The `_class` that [`Self::colocated`] added.
@@ -222,6 +241,7 @@ impl Attrs {
     /// Replaces all but the colocation.
     pub fn set_general(&mut self, other: &Self) {
         self.general.clone_from(&other.general);
+        self.general_id = other.general_id;
     }
 
     /// A set in which `changes` are added, or replace the attributes with their keys.
@@ -247,6 +267,7 @@ impl FromIterator<Attr> for Attrs {
             attrs.sort_by(|a, b| a.key().cmp(b.key()));
             attrs.dedup_by(|a, b| a.key() == b.key());
         }
-        Self { general: attrs.into(), colocation: None }
+        let general_id = if attrs.is_empty() { Id::default() } else { Id::new() };
+        Self { general: attrs.into(), general_id, colocation: None }
     }
 }

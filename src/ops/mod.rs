@@ -2,15 +2,21 @@
 
 mod attr;
 mod dialect;
+#[allow(dead_code)]
+mod effects;
+mod id;
 mod table;
 
 use std::cell::RefCell;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
 pub use attr::{Attr, Attrs};
 pub use dialect::{DialectOp, Source};
+#[allow(unused_imports)]
+pub use effects::{Access, Effects};
+pub use id::Id;
 
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
@@ -32,6 +38,8 @@ pub struct OpType {
     pub defaults: Attrs,
     /// How MLIR's `tf` dialect declares the op, if it does.
     pub dialect: Option<DialectOp>,
+    id: Id,
+    effects: OnceLock<Effects>,
 }
 
 /// Where an op's definition comes from.
@@ -144,12 +152,28 @@ impl OpType {
             defaults: defaults.collect(),
             dialect: if origin == Origin::Function { None } else { DialectOp::find(&def.name) },
             def: Some(def),
+            id: Id::new(),
+            effects: OnceLock::new(),
         })
     }
 
     pub fn undefined(name: &str, origin: Origin) -> Op {
         let (kind, defaults, dialect) = (OpKind::Other, Attrs::default(), DialectOp::find(name));
-        Arc::new(Self { name: name.to_owned(), origin, kind, def: None, defaults, dialect })
+        let (id, effects) = (Id::new(), OnceLock::new());
+        Arc::new(Self { name: name.to_owned(), origin, kind, def: None, defaults, dialect, id, effects })
+    }
+
+    #[allow(dead_code)]
+    pub fn id(&self) -> Id {
+        self.id
+    }
+
+    /// What the op does to state. For a function, what its definition says: its body is not read.
+    #[allow(dead_code)]
+    pub fn effects(&self) -> &Effects {
+        // A function may have the name of an op in the table.
+        let name = if self.origin == Origin::Function { "" } else { &self.name };
+        self.effects.get_or_init(|| Effects::of(name, self.def.as_ref()))
     }
 
     /// An op without a definition may have effects, so it counts.

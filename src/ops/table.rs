@@ -1,4 +1,4 @@
-//! The tables that `tools/regenerate.py` writes: a sorted row for each op, bisected in place.
+//! The tables of ops: a sorted row for each op, bisected in place.
 
 use std::cmp::Ordering;
 
@@ -13,6 +13,9 @@ static ENCODED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/op_defs.bin"))
 
 /// Name, properties, derived attributes.
 pub const DIALECT: &str = include_str!("dialect.tsv");
+
+/// Name, what the whole op does, what it does through its inputs and outputs.
+pub const EFFECTS: &str = include_str!("effects.tsv");
 
 /// The row of `name`, after the name.
 pub fn find(table: &'static str, name: &str) -> Option<&'static str> {
