@@ -34,6 +34,10 @@ fn main() -> Result<()> {
         .boxed(".tensorflow.AttrValue.value.list")
         .boxed(".tensorflow.AttrValue.value.func")
         .boxed(".tensorflow.OpDef.ArgDef.experimental_full_type")
+        .enum_attribute(
+            ".tensorflow.DataType",
+            "/// The type of a tensor's elements: TensorFlow's `DataType`.\n#[non_exhaustive]\n#[allow(missing_docs)]",
+        )
         .compile_well_known_types()
         .include_file("messages.rs")
         .compile_fds(schemas)?;

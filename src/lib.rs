@@ -31,6 +31,7 @@ mod proto;
 mod rewrite;
 mod shapes;
 mod syntax;
+mod tensor;
 mod translate;
 mod verify;
 
@@ -40,5 +41,7 @@ pub use model::import::ImportOptions;
 pub use model::module::{ExportOptions, Module};
 pub use model::write::{ConvertOptions, convert};
 pub use model::{Model, OpDefs, ReadOptions};
+pub use proto::DataType;
 pub use proto::container::{Container, Encoding};
 pub use rewrite::cut::Input;
+pub use tensor::{Native, Tensor};

@@ -1,6 +1,7 @@
 //! A GraphDef with its names resolved to edges. Broken graphs have this form too; [`validate`]
 //! says what is wrong with them.
 
+mod constant;
 mod decode;
 pub mod device;
 mod edit;
@@ -9,7 +10,6 @@ mod node;
 pub mod order;
 mod resolve;
 pub mod sharding;
-mod tensor;
 pub mod traces;
 mod validate;
 
@@ -18,11 +18,11 @@ use std::ops::{Index, IndexMut};
 use bytes::Bytes;
 use foldhash::HashMap;
 
+pub(crate) use crate::tensor::{EncodedTensor as Tensor, Values};
 pub use decode::decode;
 pub use edit::UniqueNames;
 pub use encode::encode;
 pub use node::{IN_NAME, Memo, Node, NodeId, Output, Rare, ValueShape, is_valid_name, split_port};
-pub use tensor::{Tensor, Values};
 pub use validate::{Problem, ProblemKind, validate};
 
 use crate::ops::Attrs;

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::elements::{Element, Elements};
 use super::view::sizes;
 use crate::base::error::Result;
 use crate::base::float::FloatFormat;
-use crate::graph::{Node, Tensor, sharding};
+use crate::graph::{Node, sharding};
 use crate::ops::Attr;
 use crate::proto::{DataType, ListValue, NameAttrList, TensorShapeProto, Value};
+use crate::tensor::{Element, EncodedTensor};
 
 /// A tensor shows its values up to this many elements and bytes. Larger ones are weights.
 const SHOWN: (u64, u64) = (16, 1024);
@@ -32,7 +32,7 @@ pub fn of_node(node: &Node, attr: &Attr) -> Json {
 }
 
 pub fn to_json(attr: &Attr) -> Json {
-    Tensor::of_attr(attr).map_or_else(|| value(attr.value()), tensor)
+    EncodedTensor::of_attr(attr).map_or_else(|| value(attr.value()), tensor)
 }
 
 fn value(value: Option<&Value>) -> Json {
@@ -44,7 +44,7 @@ fn value(value: Option<&Value>) -> Json {
         Some(&Value::B(truth)) => truth.into(),
         Some(Value::Type(number)) => dtype(number),
         Some(Value::Shape(proto)) => shape(proto),
-        Some(Value::Tensor(proto)) => tensor(Tensor::new(proto)),
+        Some(Value::Tensor(proto)) => tensor(EncodedTensor::new(proto)),
         Some(Value::List(items)) => list(items),
         Some(Value::Func(named)) => func(named),
         Some(Value::Placeholder(name)) => json!({"placeholder": name}),
@@ -58,7 +58,7 @@ fn list(list: &ListValue) -> Json {
         .chain(list.b.iter().copied().map(Json::from))
         .chain(list.r#type.iter().map(dtype))
         .chain(list.shape.iter().map(shape))
-        .chain(list.tensor.iter().map(Tensor::new).map(tensor))
+        .chain(list.tensor.iter().map(EncodedTensor::new).map(tensor))
         .chain(list.func.iter().map(func))
         .collect()
 }
@@ -80,7 +80,7 @@ fn func(named: &NameAttrList) -> Json {
     json!({"function": named.name, "attrs": attrs})
 }
 
-fn tensor(tensor: Result<Tensor>) -> Json {
+fn tensor(tensor: Result<EncodedTensor>) -> Json {
     let tensor = match tensor {
         Ok(tensor) => tensor,
         Err(error) => return json!({"error": error.message()}),
@@ -88,9 +88,9 @@ fn tensor(tensor: Result<Tensor>) -> Json {
     let mut object = json!({"dtype": tensor.dtype.name(), "shape": tensor.dims, "bytes": tensor.byte_size()});
     if tensor.count <= SHOWN.0
         && tensor.byte_size() <= SHOWN.1
-        && let Ok(elements) = Elements::read(&tensor)
+        && let Ok(decoded) = tensor.decode()
     {
-        object["values"] = elements.iter().map(Element::to_json).collect();
+        object["values"] = decoded.elements().map(Element::to_json).collect();
     }
     object
 }

@@ -5,13 +5,12 @@ use std::io::Write;
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::elements::{Element, Elements};
 use super::npy;
 use super::view::{TensorType, View};
 use crate::Model;
 use crate::base::error::{Error, Result, quoted};
-use crate::graph::{Body, Function, Node, NodeId, Tensor};
-use crate::proto::DataType;
+use crate::graph::{Body, Function, Node, NodeId};
+use crate::tensor::{Element, EncodedTensor, Tensor};
 
 /// The tensor that a `Const` node holds. Its values are read with its methods, and do not serialize.
 #[derive(Clone, Debug, Serialize)]
@@ -29,7 +28,7 @@ pub struct Constant {
     /// The size in memory.
     pub bytes: u64,
     #[serde(skip)]
-    content: (DataType, Vec<i64>, Elements),
+    tensor: Tensor,
 }
 
 /// Figures on the numbers of a tensor. Booleans count as 0 and 1, and complex numbers by modulus.
@@ -59,14 +58,14 @@ pub fn constant(model: &Model, name: &str, function: Option<&str>) -> Result<Con
     let id = view.node_named(name).map_err(|error| error.with_hint(function_with(model, name)))?;
     let node = behind_identities(view.body, id);
     let read = || {
-        let tensor = node.attrs.get("value").and_then(Tensor::of_attr).ok_or_else(|| no_constant(node))??;
+        let tensor = node.attrs.get("value").and_then(EncodedTensor::of_attr).ok_or_else(|| no_constant(node))??;
         Ok(Constant {
             name: node.name.clone(),
             function: view.function_name(),
             tensor_type: TensorType::new(tensor.dtype, Some(&tensor.dims)),
             elements: tensor.count,
             bytes: tensor.byte_size(),
-            content: (tensor.dtype, tensor.dims.clone(), Elements::read(&tensor)?),
+            tensor: tensor.decode()?,
         })
     };
     read().map_err(|error: Error| error.context(node.label(function)))
@@ -96,18 +95,22 @@ fn no_constant(node: &Node) -> Error {
 }
 
 impl Constant {
+    /// The values.
+    pub fn tensor(&self) -> &Tensor {
+        &self.tensor
+    }
+
     /// Every element in row-major order. NaN and the infinities are strings, a complex number is a
     /// pair, and a string that is not UTF-8 is `{"hex": ...}`.
     pub fn values(&self) -> impl Iterator<Item = Json> {
-        self.content.2.iter().map(Element::to_json)
+        self.tensor.elements().map(Element::to_json)
     }
 
     /// `None` for strings.
     pub fn statistics(&self) -> Option<Statistics> {
-        let (dtype, _, elements) = &self.content;
-        dtype.number()?;
-        let repeats = elements.count / elements.stored_count().max(1);
-        let numbers = || elements.stored().filter_map(Element::real);
+        self.tensor.dtype().number()?;
+        let repeats = self.tensor.count() / self.tensor.stored_count().max(1);
+        let numbers = || self.tensor.stored_elements().filter_map(Element::real);
         let mut figures = Statistics::default();
         let (mut finite, mut min, mut max) = (0.0, f64::INFINITY, f64::NEG_INFINITY);
         for number in numbers() {
@@ -133,7 +136,6 @@ impl Constant {
     /// Writes a file that `numpy.load` reads. Floats that NumPy lacks become `float32`, narrow and
     /// quantized integers plain ones, and strings fixed-width bytes.
     pub fn write_npy(&self, out: &mut dyn Write) -> Result<()> {
-        let (dtype, dims, elements) = &self.content;
-        npy::write(*dtype, dims, elements, out)
+        npy::write(&self.tensor, out)
     }
 }

@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::attrs::sharding_bytes;
 use super::view::{TensorType, View};
-use crate::graph::{Body, Graph, Node, Output, Tensor, sharding};
+use crate::graph::{Body, Graph, Node, Output, sharding};
 use crate::ops::{Attr, OpKind, Origin};
 use crate::proto::{DataType, Dims};
+use crate::tensor::EncodedTensor;
 
 /// The tensors of one dtype, added up.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -103,7 +104,7 @@ pub(super) struct Weights {
 /// The dtype, shape, elements and bytes of a constant or a variable.
 fn stored(node: &Node) -> Option<(DataType, Dims, u64, u64)> {
     if matches!(&*node.op.name, "Const" | "HostConst") {
-        let tensor = Tensor::of_attr(node.attrs.get("value")?)?.ok()?;
+        let tensor = EncodedTensor::of_attr(node.attrs.get("value")?)?.ok()?;
         return Some((tensor.dtype, Some(tensor.dims.clone()), tensor.count, tensor.byte_size()));
     }
     let dtype = node.is_variable().then(|| node.attr("dtype")?.dtype())??;

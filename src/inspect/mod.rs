@@ -31,7 +31,6 @@ mod check;
 mod constant;
 mod diff;
 mod draw;
-mod elements;
 mod ends;
 mod guess;
 mod inventory;

@@ -2,16 +2,17 @@
 
 use std::io::{BufWriter, Write};
 
-use super::elements::{Element, Elements};
 use crate::base::error::{Error, Result, bail};
 use crate::base::float::FloatFormat;
 use crate::base::limits;
-use crate::proto::{DataType, Number};
+use crate::proto::Number;
+use crate::tensor::{Element, Tensor};
 
 /// The most dimensions that NumPy 2 has.
 const MOST_DIMS: usize = 64;
 
-pub fn write(dtype: DataType, dims: &[i64], elements: &Elements, out: &mut dyn Write) -> Result<()> {
+pub fn write(tensor: &Tensor, out: &mut dyn Write) -> Result<()> {
+    let (dtype, dims) = (tensor.dtype(), tensor.shape());
     if dims.len() > MOST_DIMS {
         bail!("the tensor has {} dimensions, and NumPy takes {MOST_DIMS}", dims.len());
     }
@@ -23,27 +24,27 @@ pub fn write(dtype: DataType, dims: &[i64], elements: &Elements, out: &mut dyn W
         Some(Number::Float(FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64)) => ('f', size, true),
         Some(Number::Float(_)) => ('f', 4, false),
         Some(Number::Complex(_)) => ('c', size, true),
-        None => ('S', string_width(elements)?, true),
+        None => ('S', string_width(tensor)?, true),
     };
-    let total = elements.count.saturating_mul(width as u64);
-    let is_filled = elements.stored_count() < elements.count || kind == 'S';
+    let total = tensor.count().saturating_mul(width as u64);
+    let is_filled = tensor.is_splat() || kind == 'S';
     if is_filled && total > limits::TENSOR_EXPANSION {
         bail!("repeating and padding values would fill {total} bytes, and the limit is {}", limits::TENSOR_EXPANSION);
     }
     let mut out = BufWriter::new(out);
     out.write_all(&header(kind, width, dims))?;
-    if let Some(bytes) = elements.number_bytes().filter(|_| is_native && !is_filled) {
+    if let Some(bytes) = tensor.stored_bytes().filter(|_| is_native && !is_filled) {
         out.write_all(bytes)?;
         return Ok(out.flush()?);
     }
     let mut cell = Vec::with_capacity(width);
-    for index in 0..elements.count {
+    for index in 0..tensor.count() {
         cell.clear();
-        match elements.get(index) {
+        match tensor.element(index) {
             Element::Bool(value) => cell.push(value.into()),
             Element::Int(value) if !is_native => cell.push(value as u8),
             Element::Float(value, _) if !is_native => cell.extend((value as f32).to_le_bytes()),
-            _ => cell.extend(elements.bytes(index)),
+            _ => cell.extend(tensor.element_bytes(index)),
         }
         cell.resize(width, 0);
         out.write_all(&cell)?;
@@ -51,8 +52,8 @@ pub fn write(dtype: DataType, dims: &[i64], elements: &Elements, out: &mut dyn W
     Ok(out.flush()?)
 }
 
-fn string_width(elements: &Elements) -> Result<usize> {
-    let strings = || (0..elements.stored_count()).map(|index| elements.bytes(index));
+fn string_width(tensor: &Tensor) -> Result<usize> {
+    let strings = || (0..tensor.stored_count()).map(|index| tensor.element_bytes(index));
     if let Some(index) = strings().position(|string| string.ends_with(&[0])) {
         return Err(Error::new(format!("string {index} ends in a zero byte, which NumPy would drop"))
             .with_hint("`graphdef tensor --json --all` prints strings exactly".to_owned()));

@@ -80,6 +80,7 @@ impl DataType {
         (1..FACTS.len() as i32).map(Self::from_number)
     }
 
+    /// Whether it is the type of a reference variable, such as `float32_ref`.
     pub fn is_ref(self) -> bool {
         self as i32 > REF_OFFSET
     }
@@ -89,6 +90,7 @@ impl DataType {
         if self.is_ref() { Self::from_number(self as i32 - REF_OFFSET) } else { self }
     }
 
+    /// The type of a reference to this type.
     pub fn to_ref(self) -> Self {
         Self::from_number(self.base() as i32 + REF_OFFSET)
     }
@@ -99,10 +101,11 @@ impl DataType {
     }
 
     /// `None` for strings, resources and variants.
-    pub fn number(self) -> Option<Number> {
+    pub(crate) fn number(self) -> Option<Number> {
         FACTS[self.base() as usize].1
     }
 
+    /// Whether it is one of `qint8`, `quint8`, `qint16`, `quint16` and `qint32`.
     pub fn is_quantized(self) -> bool {
         FACTS[self.base() as usize].0.starts_with('q')
     }

@@ -2,10 +2,9 @@
 
 use prost::Message;
 
-use crate::graph::Tensor;
-use crate::inspect::elements::{Element, Elements};
 use crate::ops::Attr;
 use crate::proto::{ListValue, NameAttrList, TensorProto, Value};
+use crate::tensor::{Element, EncodedTensor};
 
 /// How two tensors of one dtype and shape differ.
 #[derive(Default)]
@@ -20,10 +19,10 @@ pub struct TensorChange {
 impl TensorChange {
     /// `None` unless both hold elements of one dtype and shape.
     pub fn between(a: &Attr, b: &Attr) -> Option<Self> {
-        Self::of(&Tensor::of_attr(a)?.ok()?, &Tensor::of_attr(b)?.ok()?)
+        Self::of(&EncodedTensor::of_attr(a)?.ok()?, &EncodedTensor::of_attr(b)?.ok()?)
     }
 
-    fn of(a: &Tensor, b: &Tensor) -> Option<Self> {
+    fn of(a: &EncodedTensor, b: &EncodedTensor) -> Option<Self> {
         if (a.dtype, &a.dims) != (b.dtype, &b.dims) {
             return None;
         }
@@ -31,14 +30,14 @@ impl TensorChange {
         if a.expansion() > 0 && b.expansion() > 0 && a.proto.encode_to_vec() == b.proto.encode_to_vec() {
             return Some(Self::default());
         }
-        let (first, second) = (Elements::read(a).ok()?, Elements::read(b).ok()?);
-        if first.number_bytes().is_some_and(|bytes| Some(bytes) == second.number_bytes()) {
+        let (first, second) = (a.decode().ok()?, b.decode().ok()?);
+        if first.stored_bytes().is_some_and(|bytes| Some(bytes) == second.stored_bytes()) {
             return Some(Self::default());
         }
         let stored = first.stored_count().max(second.stored_count());
         let (mut count, mut furthest) = (0, None);
-        for index in (0..stored).filter(|&index| first.bytes(index) != second.bytes(index)) {
-            let (x, y) = (first.get(index), second.get(index));
+        for index in (0..stored).filter(|&index| first.element_bytes(index) != second.element_bytes(index)) {
+            let (x, y) = (first.element(index), second.element(index));
             // The spare bits of a narrow integer's byte mean nothing.
             if matches!(x, Element::Int(_)) && x == y {
                 continue;
@@ -51,7 +50,7 @@ impl TensorChange {
         }
         let Some((index, distance)) = furthest else { return Some(Self::default()) };
         let [a, b] =
-            [first, second].map(|side| format!("{} at {:?}", side.get(index).to_json(), position(index, &a.dims)));
+            [first, second].map(|side| format!("{} at {:?}", side.element(index).to_json(), position(index, &a.dims)));
         Some(Self { count, largest: distance.is_finite().then_some(distance), a, b })
     }
 }
@@ -98,7 +97,7 @@ fn same_float(a: &f32, b: &f32) -> bool {
 }
 
 fn same_tensor(a: &TensorProto, b: &TensorProto) -> bool {
-    let change = Tensor::new(a).ok().zip(Tensor::new(b).ok()).and_then(|(a, b)| TensorChange::of(&a, &b));
+    let change = EncodedTensor::new(a).ok().zip(EncodedTensor::new(b).ok()).and_then(|(a, b)| TensorChange::of(&a, &b));
     // Resources, variants and malformed tensors have no elements to compare. No shape is a scalar's.
     let encoded = |proto: &TensorProto| {
         TensorProto { tensor_shape: Some(proto.tensor_shape.clone().unwrap_or_default()), ..proto.clone() }

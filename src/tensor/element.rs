@@ -1,12 +1,10 @@
-//! The elements of a tensor, one by one, whichever way the file stores them.
+//! The elements of a tensor, one by one, whatever their dtype.
 
-use bytes::Bytes;
 use serde_json::{Value as Json, json};
 
+use super::Tensor;
 use crate::base::content::{little_endian, sign_extend};
-use crate::base::error::{Result, bail};
 use crate::base::float::FloatFormat;
-use crate::graph::{Tensor, Values};
 use crate::proto::Number;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,56 +16,11 @@ pub enum Element<'a> {
     String(&'a [u8]),
 }
 
-/// Either every element of a tensor is stored, or one that stands for all.
-#[derive(Clone, Debug)]
-pub struct Elements {
-    pub count: u64,
-    stored: Stored,
-}
-
-#[derive(Clone, Debug)]
-enum Stored {
-    Numbers { bytes: Bytes, size: usize, number: Number },
-    Strings(Vec<Bytes>),
-}
-
-impl Elements {
-    pub fn read(tensor: &Tensor) -> Result<Self> {
-        let stored = match (tensor.values()?, tensor.dtype.size().zip(tensor.dtype.number())) {
-            (Values::Splat(bytes), Some((size, number))) => Stored::Numbers { bytes, size, number },
-            (Values::Dense(content), Some((size, number))) => {
-                Stored::Numbers { bytes: content.to_bytes(), size, number }
-            }
-            (Values::Strings(strings), _) => Stored::Strings(strings),
-            _ => bail!("a {} tensor holds no numbers or strings", tensor.dtype.name()),
-        };
-        Ok(Self { count: tensor.count, stored })
-    }
-
-    pub fn stored_count(&self) -> u64 {
-        match &self.stored {
-            Stored::Numbers { bytes, size, .. } => (bytes.len() / size) as u64,
-            Stored::Strings(strings) => strings.len() as u64,
-        }
-    }
-
-    /// The stored numbers in a row.
-    pub fn number_bytes(&self) -> Option<&[u8]> {
-        if let Stored::Numbers { bytes, .. } = &self.stored { Some(bytes) } else { None }
-    }
-
-    /// The bytes of the element at `index`, which is below `count`.
-    pub fn bytes(&self, index: u64) -> &[u8] {
-        match &self.stored {
-            Stored::Numbers { bytes, size, .. } if bytes.len() == *size => bytes,
-            Stored::Numbers { bytes, size, .. } => &bytes[index as usize * size..][..*size],
-            Stored::Strings(strings) => &strings[index.min(strings.len() as u64 - 1) as usize],
-        }
-    }
-
-    pub fn get(&self, index: u64) -> Element<'_> {
-        let bytes = self.bytes(index);
-        let Stored::Numbers { number, .. } = self.stored else { return Element::String(bytes) };
+impl Tensor {
+    /// The element at `index`, which is below the count.
+    pub(crate) fn element(&self, index: u64) -> Element<'_> {
+        let bytes = self.element_bytes(index);
+        let Some(number) = self.dtype.number() else { return Element::String(bytes) };
         match number {
             Number::Bool => Element::Bool(bytes != [0]),
             Number::Int { bits, is_signed: true } => Element::Int(sign_extend(little_endian(bytes), bits).into()),
@@ -80,12 +33,13 @@ impl Elements {
         }
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Element<'_>> {
-        (0..self.count).map(|index| self.get(index))
+    pub(crate) fn elements(&self) -> impl Iterator<Item = Element<'_>> {
+        (0..self.count).map(|index| self.element(index))
     }
 
-    pub fn stored(&self) -> impl Iterator<Item = Element<'_>> {
-        (0..self.stored_count()).map(|index| self.get(index))
+    /// Of a splat, only the one.
+    pub(crate) fn stored_elements(&self) -> impl Iterator<Item = Element<'_>> {
+        (0..self.stored_count()).map(|index| self.element(index))
     }
 }
 

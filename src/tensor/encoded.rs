@@ -2,17 +2,17 @@
 
 use bytes::Bytes;
 
+use super::{Stored, Tensor, element_count};
 use crate::base::content::Content;
 use crate::base::error::{Error, Result, bail};
 use crate::base::float::FloatFormat;
 use crate::base::limits;
-use crate::ops::Attr;
 use crate::proto::wire::Reader;
 use crate::proto::{DataType, Number, TensorProto};
 
 /// A TensorProto whose dtype, shape and content agree. Making one reads no values.
 #[derive(Clone, Debug)]
-pub struct Tensor<'a> {
+pub struct EncodedTensor<'a> {
     pub dtype: DataType,
     pub dims: Vec<i64>,
     /// The number of elements.
@@ -34,32 +34,20 @@ pub enum Values {
     Opaque,
 }
 
-impl<'a> Tensor<'a> {
-    /// `None` if the attribute is no tensor.
-    pub fn of_attr(attr: &'a Attr) -> Option<Result<Self>> {
-        attr.tensor().map(|(proto, content)| Self::with_content(proto, content))
-    }
-
+impl<'a> EncodedTensor<'a> {
     pub fn new(proto: &'a TensorProto) -> Result<Self> {
         Self::with_content(proto, Content::raw(proto.tensor_content.clone()))
     }
 
-    fn with_content(proto: &'a TensorProto, content: Content) -> Result<Self> {
+    /// `content` stands in for the `tensor_content`.
+    pub fn with_content(proto: &'a TensorProto, content: Content) -> Result<Self> {
         let dtype = DataType::from_number(proto.dtype);
         if dtype == DataType::DtInvalid || dtype.is_ref() {
             bail!("the tensor has no valid dtype (it is number {})", proto.dtype);
         }
         let dims = proto.tensor_shape.as_ref().map_or(Some(Vec::new()), |shape| shape.dims());
-        let Some(dims) = dims.filter(|dims| !dims.contains(&-1)) else {
-            bail!("the tensor's shape is not fully known")
-        };
-        if dims.len() > limits::RANK {
-            bail!("the tensor has {} dimensions, and the limit is {}", dims.len(), limits::RANK);
-        }
-        let Some(count) = dims.iter().try_fold(1i64, |count, &dim| count.checked_mul(dim)) else {
-            bail!("the tensor's shape {dims:?} has too many elements to count");
-        };
-        let tensor = Self { dtype, dims, count: count as u64, proto, content };
+        let Some(dims) = dims else { bail!("the tensor's shape is not fully known") };
+        let tensor = Self { dtype, count: element_count(&dims)?, dims, proto, content };
         if let Some(size) = dtype.size().map(|size| u128::from(tensor.count) * size as u128)
             && !tensor.content.is_empty()
             && size != tensor.content.len() as u128
@@ -189,6 +177,21 @@ impl<'a> Tensor<'a> {
         Ok(content.splat(size).map_or(Values::Dense(content), Values::Splat))
     }
 
+    /// The tensor that it holds. The `tensor_content` of numbers is shared, and not read.
+    pub fn decode(&self) -> Result<Tensor> {
+        let stored = if self.dtype.size().is_some() && !self.content.is_empty() {
+            Stored::Numbers(self.content.to_bytes())
+        } else {
+            match self.values()? {
+                Values::Splat(one) => Stored::Numbers(one),
+                Values::Dense(all) => Stored::Numbers(all.to_bytes()),
+                Values::Strings(strings) => Stored::Strings(strings.into()),
+                Values::Opaque => bail!("a {} tensor holds no numbers or strings", self.dtype.name()),
+            }
+        };
+        Ok(Tensor { dtype: self.dtype, shape: self.dims.clone(), count: self.count, stored })
+    }
+
     fn strings(&self) -> Result<Values> {
         let mut strings: Vec<Bytes> = self.proto.string_val.iter().take(self.count as usize).cloned().collect();
         if !self.content.is_empty() {
@@ -207,13 +210,19 @@ impl<'a> Tensor<'a> {
     }
 }
 
+impl Tensor {
+    pub(crate) fn from_proto(proto: &TensorProto) -> Result<Self> {
+        EncodedTensor::new(proto)?.decode()
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::proto::{schema, text};
 
     fn values(text: &str) -> Result<Values> {
-        Tensor::new(&text::parse_embedded(&schema::TENSOR_PROTO, text.as_bytes())?)?.values()
+        EncodedTensor::new(&text::parse_embedded(&schema::TENSOR_PROTO, text.as_bytes())?)?.values()
     }
 
     #[test]
