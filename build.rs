@@ -13,7 +13,14 @@ use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorSet};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const ROOTS: [&str; 2] = ["tensorflow/core/protobuf/saved_model.proto", "xla/xla_data.proto"];
+const ROOTS: [&str; 6] = [
+    "tensorflow/core/protobuf/saved_model.proto",
+    "tensorflow/core/protobuf/control_flow.proto",
+    "tensorflow/core/protobuf/tensor_bundle.proto",
+    "tensorflow/core/util/saved_tensor_slice.proto",
+    "tensorflow/python/training/checkpoint_state.proto",
+    "xla/xla_data.proto",
+];
 const OP_DEFINITIONS: &str = "src/ops/definitions.tsv";
 
 fn main() -> Result<()> {

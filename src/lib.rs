@@ -2,8 +2,8 @@
 //!
 //! [`Model`] is a graph from any kind of model file, and [`Module`] is MLIR. Going from one to the
 //! other and back gives the same graph. [`inspect`] answers questions about a model, and [`compat`]
-//! translates exactly as TensorFlow does. Nothing here opens a file: input is bytes, and output
-//! goes to a writer.
+//! translates exactly as TensorFlow does. Input is bytes or comes through [`files`], and output
+//! goes to a writer or a path.
 //!
 //! ```
 //! use graphdef::{Encoding, ExportOptions, ImportOptions, Model, Module, ReadOptions};
@@ -21,6 +21,7 @@
 
 mod base;
 pub mod compat;
+pub mod files;
 mod graph;
 pub mod inspect;
 mod ir;

@@ -13,8 +13,10 @@ from google.protobuf import descriptor, descriptor_pb2, text_format
 from google.protobuf.descriptor_pb2 import FieldDescriptorProto as Field
 from tensorflow.compiler.xla import xla_data_pb2
 from tensorflow.core.framework import op_def_pb2
-from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow.core.protobuf import control_flow_pb2, saved_model_pb2, tensor_bundle_pb2
+from tensorflow.core.util import saved_tensor_slice_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.training import checkpoint_state_pb2
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = Path(tf.__file__).parent / "include/tensorflow/compiler/mlir/tensorflow/ir"
@@ -109,7 +111,8 @@ def write_schema(file: descriptor.FileDescriptor, only: set[str] | None = None) 
 
 def write_schemas() -> None:
     shutil.rmtree(ROOT / "proto", ignore_errors=True)
-    pending = [saved_model_pb2.DESCRIPTOR]
+    roots = (saved_model_pb2, control_flow_pb2, tensor_bundle_pb2, saved_tensor_slice_pb2, checkpoint_state_pb2)
+    pending = [root.DESCRIPTOR for root in roots]
     while pending:
         file = pending.pop()
         write_schema(file)

@@ -2,23 +2,27 @@
 
 use std::fmt;
 use std::io;
+use std::path::{Path, PathBuf};
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an input could not be read, translated or written.
 ///
-/// It knows the place inside the input. The caller knows the file's name and adds it.
+/// It knows the place inside the input, and the file if the library opened that itself. Otherwise
+/// the caller knows the file's name and adds it.
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Details {
     message: String,
     hint: Option<String>,
     offset: Option<usize>,
     excerpt: Option<Excerpt>,
     io: Option<io::Error>,
+    path: Option<PathBuf>,
+    option: Option<&'static str>,
 }
 
 /// The place of an error in a text input.
@@ -46,7 +50,7 @@ pub(crate) use bail;
 impl Error {
     #[cold]
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(Box::new(Details { message: message.into(), hint: None, offset: None, excerpt: None, io: None }))
+        Self(Box::new(Details { message: message.into(), ..Details::default() }))
     }
 
     /// Places the error at a byte of the text, unless it has a place already.
@@ -57,6 +61,18 @@ impl Error {
 
     pub(crate) fn with_hint(mut self, hint: impl Into<Option<String>>) -> Self {
         self.0.hint = hint.into().or(self.0.hint);
+        self
+    }
+
+    /// Names the file that the error is about, unless it has one already.
+    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+        self.0.path.get_or_insert_with(|| path.to_owned());
+        self
+    }
+
+    /// See [`Self::option`].
+    pub(crate) fn with_option(mut self, option: &'static str) -> Self {
+        self.0.option = Some(option);
         self
     }
 
@@ -104,7 +120,18 @@ impl Error {
         self.0.excerpt.as_ref()
     }
 
-    /// The writer's error, if it was the output that failed.
+    /// The file that it is about, if the library opened or made that itself.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    /// The option that would help, by the name of its field, such as `tags`. A message names no flag,
+    /// so that each front end can offer its own.
+    pub fn option(&self) -> Option<&'static str> {
+        self.0.option
+    }
+
+    /// The system's error, if it was a writer or a file that failed.
     pub fn io_error(&self) -> Option<&io::Error> {
         self.0.io.as_ref()
     }
@@ -112,8 +139,11 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(excerpt) = self.excerpt() {
-            write!(f, "{}:{}: ", excerpt.line, excerpt.column)?;
+        match (self.path().map(Path::display), self.excerpt()) {
+            (Some(path), Some(excerpt)) => write!(f, "{path}:{}:{}: ", excerpt.line, excerpt.column)?,
+            (Some(path), None) => write!(f, "{path}: ")?,
+            (None, Some(excerpt)) => write!(f, "{}:{}: ", excerpt.line, excerpt.column)?,
+            (None, None) => {}
         }
         f.write_str(self.message())
     }
@@ -131,17 +161,29 @@ impl From<io::Error> for Error {
 
 /// Something that the user should know about work that succeeded.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Warning(String);
+pub struct Warning {
+    message: String,
+    option: Option<&'static str>,
+}
 
 impl Warning {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(message.into())
+        Self { message: message.into(), option: None }
+    }
+
+    pub(crate) fn with_option(self, option: &'static str) -> Self {
+        Self { option: Some(option), ..self }
+    }
+
+    /// The option that would help, as in [`Error::option`].
+    pub fn option(&self) -> Option<&'static str> {
+        self.option
     }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        f.write_str(&self.message)
     }
 }
 

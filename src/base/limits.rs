@@ -27,11 +27,17 @@ pub const RANK: usize = 254;
 /// The bytes that tensors written in short (a last value that repeats, `sparse`) may fill, all together.
 pub const TENSOR_EXPANSION: u64 = 1 << 29;
 
-/// How many times its size a gzip file may unpack to.
-pub const GZIP_RATIO: u64 = 200;
+/// How many times its size a gzip or zip file may unpack to.
+pub const UNPACKED_RATIO: u64 = 200;
 
-/// The size that a gzip file may unpack to whatever its ratio.
-pub const GZIP_ALLOWANCE: u64 = 1 << 28;
+/// The size that a gzip or zip file may unpack to whatever its ratio.
+pub const UNPACKED_ALLOWANCE: u64 = 1 << 28;
 
 /// The inputs that one node of a function may gain from references to whole lists (`split:output`).
 pub const UNINDEXED_INPUTS: usize = 256;
+
+/// Folders inside one another in a model's folder or archive. Links can make a circle of them.
+pub const FOLDER_DEPTH: usize = 32;
+
+/// How many times its size a block of a checkpoint's table may unpack to, and its keys again.
+pub const TABLE_RATIO: usize = 64;

@@ -1,13 +1,12 @@
 //! From the bytes of a file to a protobuf message in the wire format, or to MLIR text.
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use bytes::Bytes;
 
 use super::foreign;
-use crate::base::error::{Error, Result, bail, quoted};
-use crate::base::limits;
+use crate::base::error::{Error, Result, quoted};
+use crate::files::archive;
 use crate::proto::container::{Container, Encoding};
 use crate::proto::schema::MessageType;
 use crate::proto::wire::{self, Reader};
@@ -84,7 +83,7 @@ pub fn wire_of(message: &'static MessageType, bytes: Bytes) -> Result<Bytes> {
 
 /// Undoes gzip, and refuses what is empty or known to be something else.
 fn unpack(bytes: Bytes) -> Result<Bytes> {
-    let bytes = if bytes.starts_with(&[0x1F, 0x8B]) { gunzip(&bytes)? } else { bytes };
+    let bytes = archive::gunzip(bytes)?;
     if bytes.len() <= HEAD && head(&bytes).trim().is_empty() {
         return Err(Error::new("the file is empty")
             .with_hint("check that the download or the export that made it has finished".to_owned()));
@@ -140,19 +139,6 @@ fn starts_like_mlir(text: &[u8]) -> bool {
             && text::first_field(text).and_then(Container::with_field).is_none()
     });
     is_alias || MLIR_WORDS.iter().chain(&["\"", "!", "%", "{-#"]).any(|start| text.starts_with(start.as_bytes()))
-}
-
-fn gunzip(packed: &[u8]) -> Result<Bytes> {
-    let most = limits::GZIP_ALLOWANCE.max(packed.len() as u64 * limits::GZIP_RATIO);
-    let mut unpacked = Vec::new();
-    if let Err(error) = flate2::bufread::MultiGzDecoder::new(packed).take(most + 1).read_to_end(&mut unpacked) {
-        bail!("the gzip stream breaks off after {} bytes: {error}", unpacked.len());
-    }
-    if unpacked.len() as u64 > most {
-        let hint = "if you trust it, unpack it with gunzip first".to_owned();
-        return Err(Error::new(format!("the gzip stream unpacks to more than {most} bytes")).with_hint(hint));
-    }
-    Ok(unpacked.into())
 }
 
 /// Checks that the top-level fields are whole, which they are not in a file that was cut short.

@@ -36,6 +36,7 @@ pub enum Kind {
     Sint64,
     Uint32,
     Uint64,
+    Fixed32,
     Fixed64,
     Float,
     Double,
@@ -54,7 +55,7 @@ impl Kind {
                 VARINT
             }
             Self::Fixed64 | Self::Double => FIXED64,
-            Self::Float => FIXED32,
+            Self::Fixed32 | Self::Float => FIXED32,
             Self::String | Self::Bytes | Self::Message(_) => DELIMITED,
         }
     }

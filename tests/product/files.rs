@@ -69,8 +69,8 @@ fn devices_and_pipes_are_written_in_place() {
 fn a_write_that_fails_half_way_leaves_the_old_file() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("out"), "earlier work").unwrap();
-    // With the signal ignored, a limit on file size fails a write as a full disk does.
-    let script = r#"trap '' XFSZ; ulimit -f 2000; exec "$0" import "$1" -o out"#;
+    // A limit on file size fails a write as a full disk does.
+    let script = r#"ulimit -f 2000; exec "$0" import "$1" -o out"#;
     let model = tempfile::NamedTempFile::new().unwrap();
     fs::write(&model, large_graph(3)).unwrap();
     let output =
@@ -81,15 +81,27 @@ fn a_write_that_fails_half_way_leaves_the_old_file() {
 }
 
 #[test]
-fn an_interrupt_leaves_nothing_behind() {
+fn an_interrupt_leaves_nothing_behind_even_where_another_signal_is_ignored() {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("model"), large_graph(2000)).unwrap();
-    let mut child = Command::new(GRAPHDEF).current_dir(&folder).args(["import", "model", "-o", "out"]).spawn().unwrap();
+    let script = r#"trap '' HUP; exec "$0" import model -o out"#;
+    let mut child = Command::new("sh").current_dir(&folder).args(["-c", script, GRAPHDEF]).spawn().unwrap();
     while names(folder.path()).len() == 1 && child.try_wait().unwrap().is_none() {
         std::thread::yield_now();
     }
     Command::new("sh").args(["-c", &format!("kill -TERM {}", child.id())]).status().unwrap();
     assert!(!child.wait().unwrap().success());
+    assert_eq!(names(folder.path()), ["model"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn running_out_of_memory_is_an_error() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("model"), large_graph(1).replace("1000000", "500000000")).unwrap();
+    let script = r#"ulimit -v 300000; exec "$0" import model -o out"#;
+    let output = Command::new("sh").current_dir(&folder).args(["-c", script, GRAPHDEF]).output().unwrap();
+    assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(1), "error: out of memory\n"));
     assert_eq!(names(folder.path()), ["model"]);
 }
 

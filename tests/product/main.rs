@@ -6,7 +6,11 @@ mod cutting;
 mod edits;
 mod files;
 mod format;
+mod graph_text;
+mod inspect_commands;
+mod inspect_library;
 mod large;
+mod lift;
 mod plain_functions;
 #[path = "../../src/base/random.rs"]
 mod random;

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use graphdef::{Encoding, ExportOptions, ImportOptions, Model, Module, ReadOptions};
+use jaq_core::load::{Arena, File, Loader};
+use jaq_core::{Compiler, Ctx, Vars, data, unwrap_valr};
 
 pub const GRAPHDEF: &str = env!("CARGO_BIN_EXE_graphdef");
 pub const TRANSLATE: &str = env!("CARGO_BIN_EXE_tf-mlir-translate");
@@ -43,10 +45,15 @@ impl Outcome {
     }
 }
 
-/// Runs a command in `folder`, with the words of `arguments`.
-pub fn run_in(folder: &Path, program: &str, arguments: &str, stdin: impl AsRef<[u8]>) -> Outcome {
+/// A command in `folder`, with the words of `arguments`.
+pub fn command_in(folder: &Path, program: &str, arguments: &str) -> Command {
     let mut command = Command::new(program);
     command.current_dir(folder).args(arguments.split_whitespace());
+    command
+}
+
+pub fn run_in(folder: &Path, program: &str, arguments: &str, stdin: impl AsRef<[u8]>) -> Outcome {
+    let mut command = command_in(folder, program, arguments);
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that refuses its arguments never reads.
     let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
@@ -115,4 +122,22 @@ pub fn in_graph(ops: &str) -> String {
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+/// What `jq -r -c` prints for these lines of JSON.
+pub fn jq(code: &str, lines: &str) -> String {
+    let (loader, arena) =
+        (Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs())), Arena::default());
+    let modules = loader.load(&arena, File { code, path: () }).unwrap();
+    let natives = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
+    let filter = Compiler::default().with_funs(natives).compile(modules).unwrap();
+    let mut printed = String::new();
+    for line in lines.lines() {
+        let context = Ctx::<data::JustLut<jaq_json::Val>>::new(&filter.lut, Vars::new([]));
+        for value in filter.id.run((context, jaq_json::read::parse_single(line.as_bytes()).unwrap())) {
+            let text = unwrap_valr(value).unwrap().to_string();
+            printed += &(serde_json::from_str::<String>(&text).unwrap_or(text) + "\n");
+        }
+    }
+    printed
 }

@@ -1,13 +1,19 @@
 //! `graphdef`: opens any TensorFlow model file, translates it without loss, and answers questions.
 
-mod ask;
+mod check;
 mod convert;
 mod destination;
+mod diff;
+mod draw;
 mod export;
 mod import;
+mod inspect;
+mod nodes;
 mod open;
+mod print;
 #[path = "../shared/mod.rs"]
 mod shared;
+mod tensor;
 
 use std::process::ExitCode;
 
@@ -37,8 +43,12 @@ enum Command {
     Import(import::Import),
     Export(export::Export),
     Convert(convert::Convert),
-    #[command(flatten)]
-    Ask(ask::Command),
+    Inspect(inspect::Arguments),
+    Nodes(nodes::Arguments),
+    Tensor(tensor::Arguments),
+    Check(check::Arguments),
+    Diff(diff::Arguments),
+    Draw(draw::Arguments),
     /// Print a completion script for a shell
     #[command(
         after_help = "Example:\n  graphdef completions bash > ~/.local/share/bash-completion/completions/graphdef"
@@ -53,7 +63,12 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Import(command) => command.run()?,
         Command::Export(command) => command.run()?,
         Command::Convert(command) => command.run()?,
-        Command::Ask(command) => return command.run(),
+        Command::Inspect(command) => command.run()?,
+        Command::Nodes(command) => command.run()?,
+        Command::Tensor(command) => command.run()?,
+        Command::Check(command) => return command.run(),
+        Command::Diff(command) => return Ok(command.run()),
+        Command::Draw(command) => command.run()?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "graphdef", &mut script);

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use graphdef::{Bytes, Model, OpDefs, ReadOptions};
-use memmap2::Mmap;
 
+use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
-use crate::shared::{input, memory};
 
 #[derive(clap::Args)]
 pub struct OpDefFlags {
@@ -41,12 +40,8 @@ impl OpenFlags {
 
     /// Opens a model file, a SavedModel's folder or MLIR, and prints the warnings.
     pub fn open(&self, path: &Path) -> Result<Model, Failure> {
-        open(path, &self.options()?, |_| {})
-    }
-
-    /// Like [`Self::open`], for work that reads no weights.
-    pub fn skim(&self, path: &Path) -> Result<Model, Failure> {
-        open(path, &self.options()?, split_mapping)
+        let (file, bytes) = read(path)?;
+        decode(&file, bytes, &self.options()?)
     }
 
     /// Like [`Self::open`], for an import or a conversion: no MLIR. Also returns the file that `path` stands for.
@@ -54,41 +49,18 @@ impl OpenFlags {
         let mut options = self.options()?;
         options.refuse_mlir = true;
         let (file, bytes) = read(path)?;
-        memory::prepare_for_import(bytes.len());
         decode(&file, bytes, &options).map(|model| (file, model))
     }
-}
-
-fn open(path: &Path, options: &ReadOptions, prepare: fn(&Mmap)) -> Result<Model, Failure> {
-    let file = model_file(path)?;
-    decode(&file, input::read_model(&file, prepare)?, options)
 }
 
 fn decode(file: &Path, bytes: Bytes, options: &ReadOptions) -> Result<Model, Failure> {
     Model::read(bytes, options).at(file).inspect(|model| warn(file, model.warnings()))
 }
 
-/// Linux maps a whole cached folio, of up to 2 MiB, on touching a byte of it, so the node before each
-/// tensor would bring in much of the tensor. It maps none across the edge of a mapping, and giving
-/// every other piece a harmless flag makes each piece a mapping of its own.
-#[cfg(target_os = "linux")]
-fn split_mapping(map: &Mmap) {
-    const PIECE: usize = 192 << 10;
-    // A process may have some 65,000 mappings.
-    const MOST_FLAGGED: usize = 8192;
-    for start in (0..map.len().saturating_sub(PIECE)).step_by(2 * PIECE).take(MOST_FLAGGED) {
-        // Advice that is not taken changes no byte that is read.
-        let _ = map.advise_range(memmap2::Advice::DontDump, start, PIECE);
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn split_mapping(_: &Mmap) {}
-
 /// The file that `path` stands for, and its bytes.
 pub fn read(path: &Path) -> Result<(PathBuf, Bytes), Failure> {
     let file = model_file(path)?;
-    input::read_model(&file, |_| {}).map(|bytes| (file, bytes))
+    input::read(&file).map(|bytes| (file, bytes))
 }
 
 /// In a folder that is its SavedModel.

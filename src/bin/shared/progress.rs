@@ -27,7 +27,8 @@ pub fn start() {
         return;
     }
     let started = Instant::now();
-    thread::spawn(move || {
+    // If no thread can start there is no line.
+    let _ = thread::Builder::new().spawn(move || {
         thread::sleep(Duration::from_secs(1));
         while draw(started) {
             thread::sleep(Duration::from_millis(100));
@@ -44,14 +45,13 @@ fn draw(started: Instant) -> bool {
     *state = State::Shown;
     let seconds = started.elapsed().as_secs();
     replace_line(&match WRITTEN.load(Ordering::Relaxed) {
-        0 => format!("reading, {seconds} s"),
+        0 => format!("working, {seconds} s"),
         bytes => format!("writing, {}, {seconds} s", DecimalBytes(bytes)),
     });
     true
 }
 
-/// Leaves the cursor at the start of the line. indicatif's bars need libm, and loading that takes
-/// a twentieth of a small translation's time.
+/// Leaves the cursor at the start of the line.
 fn replace_line(text: &str) {
     let _ = write!(io::stderr(), "{text:32}\r");
 }

@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use graphdef::{Error, Warning};
 
-use super::input::is_dash;
-use super::progress;
+use super::{is_dash, progress};
 
 /// An error, and the file that it is about.
 #[derive(Debug)]
@@ -28,8 +27,9 @@ impl<T, E: Into<Error>> At<T> for Result<T, E> {
 }
 
 impl Failure {
+    /// An error that knows its file, such as one shard of a model, keeps that.
     pub fn new(path: &Path, error: Error) -> Self {
-        Self { path: path.to_owned(), error }
+        Self { path: error.path().unwrap_or(path).to_owned(), error }
     }
 
     /// A refusal of the command's own.

@@ -11,7 +11,7 @@ use graphdef::compat;
 
 use arguments::Job;
 use shared::report::{Failure, warn};
-use shared::{input, memory, output};
+use shared::{input, is_dash, output};
 
 fn run(mut job: Job) -> Result<ExitCode, Failure> {
     if let Some(path) = &job.debug_info {
@@ -19,10 +19,7 @@ fn run(mut job: Job) -> Result<ExitCode, Failure> {
     }
     // Exiting frees them faster.
     let (mut translations, mut has_failed) = (ManuallyDrop::new(Vec::new()), false);
-    let bytes = input::read_model(&job.input, |_| {})?;
-    if job.direction == compat::Direction::GraphDefToMlir {
-        memory::prepare_for_import(bytes.len());
-    }
+    let bytes = input::read(&job.input)?;
     for outcome in compat::translate(bytes, job.direction, &job.flags) {
         match outcome {
             Ok(translation) => translations.push(translation),
@@ -33,7 +30,7 @@ fn run(mut job: Job) -> Result<ExitCode, Failure> {
         }
     }
     // A test reads the pieces that worked from standard output, but a file is written whole or not at all.
-    if !has_failed || input::is_dash(&job.output) {
+    if !has_failed || is_dash(&job.output) {
         if job.flags.binary && output::is_terminal(&job.output) {
             return Err(Failure::because(&job.input, "binary is not written to a terminal; give -o FILE"));
         }

@@ -26,7 +26,7 @@ pub fn parse(kind: Kind, is_negative: bool, token: &[u8]) -> Option<u64> {
         Kind::Int32 => int32(),
         Kind::Int64 => int64().map(|value| value as u64),
         Kind::Sint64 => int64().map(|value| (value << 1 ^ value >> 63) as u64),
-        Kind::Uint32 => integer(0, u32::MAX.into()).map(|value| value as u64),
+        Kind::Uint32 | Kind::Fixed32 => integer(0, u32::MAX.into()).map(|value| value as u64),
         Kind::Uint64 | Kind::Fixed64 => integer(0, u64::MAX.into()).map(|value| value as u64),
         // Like C++, by way of a double.
         Kind::Float => double().map(|value| u64::from((value as f32).to_bits())),
@@ -67,7 +67,7 @@ pub fn print(kind: Kind, bits: u64, out: &mut Vec<u8>) {
         Kind::Int32 => digits.format(bits as i32),
         Kind::Int64 => digits.format(bits as i64),
         Kind::Sint64 => digits.format((bits >> 1) as i64 ^ -((bits & 1) as i64)),
-        Kind::Uint32 => digits.format(bits as u32),
+        Kind::Uint32 | Kind::Fixed32 => digits.format(bits as u32),
         Kind::Float => {
             let value = f32::from_bits(bits as u32);
             // C++ takes the range error that reading a subnormal raises for a failed round trip.

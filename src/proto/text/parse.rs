@@ -9,61 +9,22 @@ use crate::proto::wire;
 
 /// Turns text into the wire format. Errors carry a byte offset.
 pub fn parse(message: &'static MessageType, text: &[u8]) -> Result<Vec<u8>> {
-    in_halves(message, text).map_or_else(|| parse_whole(message, text), Ok)
-}
-
-/// The room is reserved at once, since growing would copy the weights.
-fn parse_whole(message: &'static MessageType, text: &[u8]) -> Result<Vec<u8>> {
-    let mut parser =
-        Parser { lexer: Lexer::new(text, 0), out: Vec::with_capacity(text.len() / 2), is_cut_in_library: false };
+    // The room is reserved at once, since growing would copy the weights.
+    let mut parser = Parser { lexer: Lexer::new(text, 0), out: Vec::with_capacity(text.len() / 2) };
     parser.fields(message, None, 0)?;
     Ok(parser.out)
-}
-
-/// Parses a large GraphDef on two threads, cut where a line starts a node or a function. No string
-/// spans lines, so if the first half is a whole message the cut was between two of its fields, and
-/// the halves in a row mean the same as the whole. Where the cut falls does not depend on the
-/// machine. `None` leaves every doubt and every error to a parse of the whole.
-fn in_halves(message: &'static MessageType, text: &[u8]) -> Option<Vec<u8>> {
-    if text.len() < 1 << 20 || !std::ptr::eq(message, &schema::GRAPH_DEF) {
-        return None;
-    }
-    let middle = text.len() / 2;
-    let window = &text[middle..text.len().min(middle + (1 << 24))];
-    let (cut, in_library) = match memchr::memmem::find(window, b"\nnode {") {
-        Some(found) => (middle + found, false),
-        None => (middle + memchr::memmem::find(window, b"\n  function {")?, true),
-    };
-    let half = |text, room, opens: bool, closes: bool| {
-        let mut parser =
-            Parser { lexer: Lexer::new(text, 0), out: Vec::with_capacity(room / 2), is_cut_in_library: opens };
-        if closes {
-            parser.rest_of_message(2, &schema::FUNCTION_DEF_LIBRARY, b'}', 0).ok()?;
-        }
-        let seen = parser.fields(message, None, 0).ok()?;
-        (!parser.is_cut_in_library).then_some((parser.out, seen))
-    };
-    let (first, second) = crate::base::parallel::join(
-        || half(&text[..cut], text.len(), in_library, false),
-        || half(&text[cut..], text.len() - cut, false, in_library),
-    );
-    let ((mut first, first_seen), (second, second_seen)) = first.zip(second)?;
-    first.extend_from_slice(&second);
-    (first_seen & second_seen == 0).then_some(first)
 }
 
 /// The name of the field that `text` starts with, if it starts like a message.
 pub fn first_field(text: &[u8]) -> Option<&[u8]> {
     let mut lexer = Lexer::new(text, 0);
     let name = lexer.identifier();
-    matches!(lexer.peek(), Some(b':' | b'{' | b'<')).then_some(name)
+    matches!(lexer.peek(), Some(b':' | b'{' | b'<' | b'[')).then_some(name)
 }
 
 struct Parser<'a> {
     lexer: Lexer<'a>,
     out: Vec<u8>,
-    /// Whether the text ends inside the library, and has not got there yet.
-    is_cut_in_library: bool,
 }
 
 /// What has been read of one message.
@@ -76,10 +37,10 @@ struct Progress {
 }
 
 impl Parser<'_> {
-    /// message = { field [ ";" | "," ] }. Returns the singular fields that it had.
-    fn fields(&mut self, message: &'static MessageType, closer: Option<u8>, depth: usize) -> Result<u128> {
+    /// message = { field [ ";" | "," ] }
+    fn fields(&mut self, message: &'static MessageType, closer: Option<u8>, depth: usize) -> Result<()> {
         let mut progress = Progress::default();
-        while self.lexer.peek() != closer && !self.is_at_cut(message) {
+        while self.lexer.peek() != closer {
             let start = self.lexer.position();
             let name = self.lexer.identifier();
             match message
@@ -97,12 +58,7 @@ impl Parser<'_> {
             let _ = self.lexer.eat(b';') || self.lexer.eat(b',');
         }
         self.end_packed(&mut progress);
-        Ok(progress.seen)
-    }
-
-    #[inline]
-    fn is_at_cut(&self, message: &MessageType) -> bool {
-        self.lexer.peek().is_none() && self.is_cut_in_library && std::ptr::eq(message, &schema::FUNCTION_DEF_LIBRARY)
+        Ok(())
     }
 
     /// field = name [ ":" ] ( value | "[" [ value { "," value } ] "]" )
@@ -152,18 +108,9 @@ impl Parser<'_> {
             return Err(Error::new(format!("messages nest more than {depth} deep")).at(self.lexer.position()));
         }
         let closer = if self.lexer.eat(b'<') { b'>' } else { self.lexer.expect(b'{').map(|()| b'}')? };
-        self.rest_of_message(number, message, closer, depth)
-    }
-
-    #[inline]
-    fn rest_of_message(&mut self, number: u32, message: &'static MessageType, closer: u8, depth: usize) -> Result<()> {
         let start = wire::open(&mut self.out, number);
         self.fields(message, Some(closer), depth + 1)?;
         self.close(start);
-        if self.is_at_cut(message) && closer == b'}' {
-            self.is_cut_in_library = false;
-            return Ok(());
-        }
         self.lexer.expect(closer)
     }
 
@@ -233,7 +180,7 @@ impl Parser<'_> {
             Kind::Bool => "true or false",
             Kind::Float | Kind::Double => "a number",
             Kind::Int32 => "a 32-bit integer",
-            Kind::Uint32 => "an unsigned 32-bit integer",
+            Kind::Uint32 | Kind::Fixed32 => "an unsigned 32-bit integer",
             Kind::Uint64 | Kind::Fixed64 => "an unsigned 64-bit integer",
             _ => "a 64-bit integer",
         };

@@ -82,18 +82,3 @@ fn parsing_what_was_printed_is_the_identity() {
         assert_eq!(parse(&TENSOR_PROTO, text.as_bytes()).unwrap(), tensor.encode_to_vec(), "{text}");
     }
 }
-
-#[test]
-fn a_large_graph_reads_the_same_in_halves() {
-    use crate::proto::{GraphDef, schema::GRAPH_DEF};
-    let padding = " ".repeat(999);
-    let nodes: String = (0..1100).map(|index| format!("\nnode {{ name: 'n{index}' {padding} }}")).collect();
-    let functions: String =
-        (0..1100).map(|index| format!("\n  function {{ signature {{ name: 'f{index}' {padding} }} }}")).collect();
-    let read = |text: &str| parse_embedded::<GraphDef>(&GRAPH_DEF, text.as_bytes());
-    for text in [nodes.clone(), format!("library {{{functions}\n}} version: 2"), format!("library <{functions}>")] {
-        assert_eq!(read(&text).unwrap(), read(&text.replace('\n', " ")).unwrap());
-    }
-    assert!(read(&format!("version: 1 {nodes} version: 2")).is_err());
-    assert!(read(&format!("library {{ }}{functions}\n}}")).is_err());
-}

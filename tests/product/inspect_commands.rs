@@ -1,52 +1,19 @@
 //! The commands that answer questions, run as a user runs them, and the examples of docs/inspect.md.
 
-use std::io::Write;
-use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use crate::support::{GRAPHDEF, Outcome, command_in, jq, run_in, testdata};
 
-use jaq_core::load::{Arena, File, Loader};
-use jaq_core::{Compiler, Ctx, Vars, data, unwrap_valr};
-
-fn graphdef(arguments: &str) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_graphdef"));
-    command
-        .args(arguments.split_whitespace())
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/inspect"));
-    command
+fn run(arguments: &str) -> Outcome {
+    run_in(&testdata("inspect"), GRAPHDEF, arguments, "")
 }
 
-fn run(arguments: &str) -> Output {
-    graphdef(arguments).output().unwrap()
-}
-
-/// Standard output for a model on standard input.
+/// Standard output for a model on standard input, whatever the status.
 fn piped(arguments: &str, model: &str) -> String {
-    let mut child = graphdef(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    child.stdin.take().unwrap().write_all(model.as_bytes()).unwrap();
-    String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap()
-}
-
-/// What `jq -r -c` prints for these lines of JSON.
-fn jq(code: &str, lines: &str) -> String {
-    let (loader, arena) =
-        (Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs())), Arena::default());
-    let modules = loader.load(&arena, File { code, path: () }).unwrap();
-    let natives = jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs());
-    let filter = Compiler::default().with_funs(natives).compile(modules).unwrap();
-    let mut printed = String::new();
-    for line in lines.lines() {
-        let context = Ctx::<data::JustLut<jaq_json::Val>>::new(&filter.lut, Vars::new([]));
-        for value in filter.id.run((context, jaq_json::read::parse_single(line.as_bytes()).unwrap())) {
-            let text = unwrap_valr(value).unwrap().to_string();
-            printed += &(serde_json::from_str::<String>(&text).unwrap_or(text) + "\n");
-        }
-    }
-    printed
+    String::from_utf8(run_in(&testdata("inspect"), GRAPHDEF, arguments, model).stdout).unwrap()
 }
 
 #[test]
 fn the_manuals_examples_print_what_it_says() {
-    let manual = include_str!("../docs/inspect.md").replace("\r\n", "\n");
+    let manual = include_str!("../../docs/inspect.md").replace("\r\n", "\n");
     let blocks = manual.split("```console").skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
     let mut recipes = 0;
     for example in blocks.flat_map(|block| block.split("\n$ graphdef ").skip(1)) {
@@ -75,7 +42,7 @@ fn the_manual_has_every_top_level_key() {
         let keys = jq("(., .findings[0]?, .differences[0]?, .statistics) | objects | keys[]", &printed);
         assert!(keys.contains("schema_version"));
         for key in keys.lines() {
-            assert!(include_str!("../docs/inspect.md").contains(&format!("`{key}`")), "{command}: {key}");
+            assert!(include_str!("../../docs/inspect.md").contains(&format!("`{key}`")), "{command}: {key}");
         }
     }
 }
@@ -98,12 +65,8 @@ fn the_exit_status_is_the_answer_and_trouble_goes_to_standard_error() {
         ("draw model.pbtxt --around absent", 1, true),
     ];
     for (arguments, status, is_trouble) in cases {
-        let Output { status: found, stdout, stderr } = run(arguments);
-        assert_eq!(
-            (found.code(), stdout.is_empty(), stderr.is_empty()),
-            (Some(status), is_trouble, !is_trouble),
-            "{arguments}"
-        );
+        let Outcome { status: found, stdout, stderr } = run(arguments);
+        assert_eq!((found, stdout.is_empty(), stderr.is_empty()), (status, is_trouble, !is_trouble), "{arguments}");
     }
 }
 
@@ -117,7 +80,7 @@ fn a_closed_pipe_is_silent_and_keeps_the_answer() {
     ] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        let output = graphdef(arguments).stdout(writer).output().unwrap();
+        let output = command_in(&testdata("inspect"), GRAPHDEF, arguments).stdout(writer).output().unwrap();
         assert_eq!((output.status.code(), &output.stderr[..]), (Some(status), &b""[..]), "{arguments}");
     }
 }
@@ -164,7 +127,7 @@ fn files_are_written_in_the_format_of_their_extension() {
     ];
     for (arguments, name, start) in cases {
         let path = folder.path().join(name);
-        assert!(graphdef(arguments).arg("-o").arg(&path).status().unwrap().success());
+        assert!(command_in(&testdata("inspect"), GRAPHDEF, arguments).arg("-o").arg(&path).status().unwrap().success());
         assert!(std::fs::read(path).unwrap().starts_with(start), "{name}");
     }
 }

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, NodeFilter, NodeInfo};
 
-use super::print;
 use crate::open::OpenFlags;
+use crate::print;
 use crate::shared::report::{At, Failure};
 
 /// List a model's nodes
@@ -38,7 +38,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
-        let model = self.open.skim(&self.file)?;
+        let model = self.open.open(&self.file)?;
         let mut filter = NodeFilter::default();
         (filter.ops, filter.name, filter.function, filter.everywhere) = (self.op, self.name, self.function, self.all);
         let mut nodes = inspect::nodes(&model, &filter).at(&self.file)?;

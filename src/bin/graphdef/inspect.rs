@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, Endpoint, Summary, Totals};
 
-use super::print::{self, counted, is_unprintable, printable, size};
 use crate::open::OpenFlags;
+use crate::print::{self, counted, is_unprintable, printable, size};
 use crate::shared::report::Failure;
 
 /// Show a model's inputs, outputs, ops and weights on one screen
@@ -29,7 +29,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
-        let summary = inspect::summarize(&self.open.skim(&self.file)?);
+        let summary = inspect::summarize(&self.open.open(&self.file)?);
         print::to_stdout(|out| {
             if self.json {
                 return print::json(out, &summary);

@@ -58,7 +58,7 @@ impl Arguments {
         let mut options = DrawOptions::default();
         (options.function, options.around) = (self.function, self.around);
         (options.depth, options.everything) = (self.depth.map(NonZeroUsize::get), self.all);
-        let drawing = inspect::draw(&self.open.skim(&self.file)?, &options).at(&self.file)?;
+        let drawing = inspect::draw(&self.open.open(&self.file)?, &options).at(&self.file)?;
         output::write(&self.output, &self.file, |out| match format {
             Format::Svg => drawing.write_svg(out),
             Format::Dot => drawing.write_dot(out),

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, Finding, Severity};
 use serde::Serialize;
 
-use super::print::{self, counted, printable};
 use crate::open::OpenFlags;
+use crate::print::{self, counted, printable};
 use crate::shared::report::Failure;
 
 /// List every problem of a model, each with its cure
@@ -38,7 +38,7 @@ struct Report {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode, Failure> {
-        let findings = inspect::check(&self.open.skim(&self.file)?);
+        let findings = inspect::check(&self.open.open(&self.file)?);
         let error_count = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
         let report = Report { error_count, warning_count: findings.len() - error_count, findings };
         print::to_stdout(|out| if self.json { print::json(out, &report) } else { describe(out, &report) })?;

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use graphdef::inspect::{self, Constant, Statistics};
 use serde::{Serialize, Serializer};
 
-use super::print::{self, counted, printable, rounded, size};
 use crate::open::OpenFlags;
-use crate::shared::input::is_dash;
+use crate::print::{self, counted, printable, rounded, size};
+use crate::shared::is_dash;
 use crate::shared::output;
 use crate::shared::report::{At, Failure};
 

@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, Difference};
 use serde::Serialize;
 
-use super::print::{self, counted, printable, rounded};
 use crate::open::OpenFlags;
-use crate::shared::input::is_dash;
+use crate::print::{self, counted, printable, rounded};
+use crate::shared::is_dash;
 use crate::shared::report::Failure;
 
 /// Show how two graphs differ in meaning, whatever their formats

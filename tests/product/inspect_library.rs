@@ -4,48 +4,8 @@ use graphdef::inspect::{self, DrawOptions, Endpoint, NodeFilter, Severity};
 use graphdef::{Encoding, Model, ReadOptions};
 use serde_json::{Value, json};
 
-fn read(text: &str) -> Model {
-    Model::read(text.to_owned(), &ReadOptions::default()).unwrap()
-}
-
-fn attr(key: &str, value: &str) -> String {
-    format!(r#"attr {{ key: "{key}" value {{ {value} }} }} "#)
-}
-
-fn node(name: &str, op: &str, inputs: &str, rest: &str) -> String {
-    let inputs: String = inputs.split_whitespace().map(|input| format!(r#"input: "{input}" "#)).collect();
-    format!("node {{ name: \"{name}\" op: \"{op}\" {inputs}{rest} }}\n")
-}
-
-/// A float32 node for each `name op input...` between semicolons.
-fn floats(nodes: &str) -> String {
-    let one = |words: &str| {
-        let words: Vec<_> = words.split_whitespace().collect();
-        let key = if words[1].starts_with("Placeholder") || words[1] == "VariableV2" { "dtype" } else { "T" };
-        node(words[0], words[1], &words[2..].join(" "), &attr(key, "type: DT_FLOAT"))
-    };
-    nodes.split(';').map(one).collect()
-}
-
-fn constant(name: &str, dtype: &str, dims: &[u64], values: &str) -> String {
-    let dims: String = dims.iter().map(|size| format!("dim {{ size: {size} }} ")).collect();
-    let tensor = format!("tensor {{ dtype: DT_{dtype} tensor_shape {{ {dims} }} {values} }}");
-    node(name, "Const", "", &(attr("dtype", &format!("type: DT_{dtype}")) + &attr("value", &tensor)))
-}
-
-/// A function from the float32 `x` to `result`.
-fn function(name: &str, nodes: &str, result: &str) -> String {
-    format!(
-        r#"function {{
-            signature {{ name: "{name}" input_arg {{ name: "x" type: DT_FLOAT }} output_arg {{ name: "y" type: DT_FLOAT }} }}
-            {} ret {{ key: "y" value: "{result}" }} }}"#,
-        nodes.replace("node {", "node_def {")
-    )
-}
-
-fn library(entries: &str) -> String {
-    format!("library {{ {entries} }}")
-}
+use crate::graph_text::{attr, constant, floats, function, library, node};
+use crate::support::read;
 
 fn names(endpoints: &[Endpoint]) -> Vec<&str> {
     endpoints.iter().map(|endpoint| &*endpoint.name).collect()
@@ -56,7 +16,7 @@ mod summary {
 
     #[test]
     fn a_dequeue_is_an_input_and_initializers_are_no_outputs() {
-        let summary = inspect::summarize(&read(include_str!("../testdata/inspect/training.pbtxt")));
+        let summary = inspect::summarize(&read(include_str!("../../testdata/inspect/training.pbtxt")));
         assert_eq!((names(&summary.inputs), names(&summary.outputs)), (vec!["batch"], vec!["probs"]));
         assert_eq!(summary.inputs[0].tensor_type.to_string(), "float32[1,2]");
         assert_eq!(summary.cut_arguments, ["--input", "batch", "--output", "probs"]);
@@ -91,7 +51,7 @@ mod summary {
 
     #[test]
     fn signatures_come_first_and_the_default_before_the_others() {
-        let summary = inspect::summarize(&read(include_str!("../testdata/inspect/served/saved_model.pbtxt")));
+        let summary = inspect::summarize(&read(include_str!("../../testdata/inspect/served/saved_model.pbtxt")));
         assert_eq!(Vec::from_iter(summary.signatures.keys()), ["clip", "serving_default"]);
         assert_eq!((names(&summary.inputs), names(&summary.outputs)), (vec!["x"], vec!["y", "z"]));
         assert_eq!(summary.cut_arguments, ["--signature", "serving_default"]);
@@ -200,7 +160,7 @@ mod check {
     /// Each finding's code, with `!` for an error.
     fn codes(text: &str) -> Vec<String> {
         let findings = inspect::check(&read(&(floats("x Placeholder") + text)));
-        let documented = include_str!("../docs/inspect.md");
+        let documented = include_str!("../../docs/inspect.md");
         assert!(findings.iter().all(|finding| documented.contains(&format!("| `{}` |", finding.code))));
         findings
             .iter()
