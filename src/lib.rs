@@ -21,6 +21,7 @@
 
 mod base;
 pub mod compat;
+mod eval;
 pub mod files;
 mod graph;
 pub mod inspect;

@@ -2,7 +2,7 @@
 //! node; this borrows the wire, and gives prost each distinct attribute once.
 
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -12,7 +12,6 @@ use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
-use crate::base::parallel;
 use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
 use crate::proto::unknown::UnknownFields;
@@ -28,16 +27,11 @@ pub fn decode(wire: &Bytes, registry: Registry, unknown: &mut UnknownFields) -> 
 /// Longer attributes are weights, which cost time to hash and do not repeat.
 const LONGEST_SHARED: usize = 1024;
 
-/// Counting a function's nodes would take a cache miss for each.
-const USUAL_NODE_LEN: usize = 256;
-
 struct Decoder<'a> {
     wire: &'a Bytes,
     registry: Registry,
     unknown: UnknownFields,
     attrs: HashMap<&'a [u8], Attr>,
-    /// Shared between threads, since the limit on expansion counts a tensor once for all nodes that have it.
-    tensors: Arc<Mutex<HashMap<&'a [u8], Attr>>>,
     /// By the op's name and the bytes of the attributes before and after `_class`.
     node_types: HashMap<(&'a [u8], [&'a [u8]; 2]), NodeType>,
     devices: HashMap<&'a [u8], Arc<str>>,
@@ -58,39 +52,8 @@ fn text(bytes: &[u8]) -> Result<&str> {
 
 impl<'a> Decoder<'a> {
     fn new(wire: &'a Bytes, registry: Registry, spare_results: usize) -> Self {
-        let (unknown, attrs, tensors, node_types, devices) = Default::default();
-        Self { wire, registry, unknown, attrs, tensors, node_types, devices, spare_results }
-    }
-
-    /// Runs `here` and, with a decoder of its own, `elsewhere`.
-    fn join<A: Send, B: Send>(
-        &mut self,
-        here: impl FnOnce(&mut Self) -> Result<A> + Send,
-        elsewhere: impl FnOnce(&mut Self) -> Result<B> + Send,
-    ) -> Result<(A, B)> {
-        let spare = self.spare_results;
-        let mut other = Self { tensors: self.tensors.clone(), ..Self::new(self.wire, self.registry.clone(), spare) };
-        let (first, second) = parallel::join(
-            || here(self),
-            move || elsewhere(&mut other).map(|value| (value, other.unknown, spare - other.spare_results)),
-        );
-        let (first, (second, unknown, spent)) = (first?, second?);
-        self.unknown.merge(unknown);
-        resolve::spend_results(&mut self.spare_results, spent).map(|()| (first, second))
-    }
-
-    /// What `work` gives for each of the items. Those after `middle` are left to a second thread.
-    fn map<T: Sync, R: Send>(
-        &mut self,
-        items: &[T],
-        middle: Option<usize>,
-        work: impl Fn(&mut Self, &T) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        let all = |decoder: &mut Self, items: &[T]| items.iter().map(|item| work(decoder, item)).collect();
-        let Some((first, second)) = middle.map(|middle| items.split_at(middle)) else { return all(self, items) };
-        let (mut first, second): (Vec<R>, _) = self.join(|own| all(own, first), |other| all(other, second))?;
-        first.extend(second);
-        Ok(first)
+        let (unknown, attrs, node_types, devices) = Default::default();
+        Self { wire, registry, unknown, attrs, node_types, devices, spare_results }
     }
 
     fn graph(&mut self) -> Result<Graph> {
@@ -112,15 +75,13 @@ impl<'a> Decoder<'a> {
                 _ => self.unknown.insert(&schema::GRAPH_DEF, record.number),
             }
         }
-        let middle = parallel::middle(&functions, |function| function.len() / USUAL_NODE_LEN);
         // Any body may call any function, so all signatures come first.
-        let calls = self.map(&functions, middle, |decoder, function| decoder.signature(function))?;
+        let calls = functions.iter().map(|function| self.signature(function)).collect::<Result<Vec<_>>>()?;
         calls.iter().for_each(|call| self.registry.add(call.clone()));
-        graph.functions =
-            self.map(&Vec::from_iter(functions.into_iter().zip(calls)), middle, |decoder, (function, call)| {
-                let decoded = decoder.function(function, call.def.clone().unwrap_or_default());
-                decoded.map_err(|error| error.context(format!("function {}", quoted(&call.name))))
-            })?;
+        for (function, call) in functions.into_iter().zip(calls) {
+            let decoded = self.function(function, call.def.clone().unwrap_or_default());
+            graph.functions.push(decoded.map_err(|error| error.context(format!("function {}", quoted(&call.name))))?);
+        }
         let mut written = Written::default();
         self.nodes(&nodes, &mut graph.main, &mut written)?;
         resolve::main(&mut graph.main, &written, &mut self.spare_results)?;
@@ -208,27 +169,7 @@ impl<'a> Decoder<'a> {
     fn nodes(&mut self, nodes: &[&'a [u8]], body: &mut Body, written: &mut Written<'a>) -> Result<()> {
         body.nodes.reserve(nodes.len());
         written.reserve(nodes.len());
-        let Some(middle) = parallel::middle(nodes, |_| 1) else { return self.nodes_from(0, nodes, body, written) };
-        let (mut later_body, mut later_written) = (Body::default(), Written::default());
-        later_body.nodes.reserve(nodes.len() - middle);
-        later_written.reserve(nodes.len() - middle);
-        self.join(
-            |own| own.nodes_from(0, &nodes[..middle], body, written),
-            |other| other.nodes_from(middle, nodes, &mut later_body, &mut later_written),
-        )?;
-        body.nodes.append(&mut later_body.nodes);
-        written.append(later_written);
-        Ok(())
-    }
-
-    fn nodes_from(
-        &mut self,
-        first: usize,
-        nodes: &[&'a [u8]],
-        body: &mut Body,
-        written: &mut Written<'a>,
-    ) -> Result<()> {
-        for (index, &wire) in nodes.iter().enumerate().skip(first) {
+        for (index, &wire) in nodes.iter().enumerate() {
             let node = self.node(wire, written).map_err(|error| {
                 error.context(match delimited(wire, 1).next() {
                     Some(name) => format!("node {}", quoted(&String::from_utf8_lossy(name))),
@@ -285,13 +226,13 @@ impl<'a> Decoder<'a> {
         }
         node.has_debug_info = debug_info.is_some();
         if let Some(debug_info) = debug_info.filter(|info| *info != Default::default()) {
-            node.rare_mut().debug_info = debug_info;
+            node.extras_mut().debug_info = debug_info;
         }
         if full_type.is_some() {
-            node.rare_mut().full_type = full_type;
+            node.extras_mut().full_type = full_type;
         }
         if node.op.name.is_empty() {
-            node.rare_mut().flaws.push((ProblemKind::BadName, "it names no op".into()));
+            node.extras_mut().flaws.push((ProblemKind::BadName, "it names no op".into()));
         }
         Ok(node)
     }
@@ -331,11 +272,8 @@ impl<'a> Decoder<'a> {
         let (key, value) = map_entry(entry)?;
         let key = text(key.bytes)?;
         let value = self.message(&schema::ATTR_VALUE, value.bytes);
-        let mut attr = Attr::new(key, value.map_err(|error| error.context(format!("attribute {}", quoted(key))))?);
+        let attr = Attr::new(key, value.map_err(|error| error.context(format!("attribute {}", quoted(key))))?);
         if is_shared {
-            if attr.tensor().is_some() {
-                attr = self.tensors.lock().unwrap_or_else(PoisonError::into_inner).entry(entry).or_insert(attr).clone();
-            }
             self.attrs.insert(entry, attr.clone());
         }
         Ok(attr)

@@ -6,8 +6,7 @@ use prost::Message;
 
 use super::{Body, Function, Graph, Node, NodeId, Output};
 use crate::base::error::Result;
-use crate::base::parallel;
-use crate::ops::{Attr, Attrs};
+use crate::ops::{Attr, Attrs, Id};
 use crate::proto::sink::{BinarySink, Sink, SizeSink};
 use crate::proto::{TensorProto, wire};
 
@@ -18,14 +17,7 @@ pub fn encode(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
         encoder.node(1, node, &graph.main, None)?;
     }
     if graph.has_library || graph.functions.len() + graph.gradients.len() + graph.registered_gradients.len() > 0 {
-        encoder.sink.stream(
-            2,
-            || library_size(graph),
-            |sink| {
-                functions(&graph.functions, sink)?;
-                gradients(graph, sink)
-            },
-        )?;
+        encoder.sink.stream(2, || library_size(graph), |sink| library(graph, sink))?;
     }
     if graph.old_version != 0 {
         encoder.varint(3, graph.old_version as u64)?;
@@ -41,25 +33,17 @@ pub fn encode(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
     Ok(())
 }
 
-fn functions(functions: &[Function], sink: &mut impl Sink) -> Result<()> {
+fn library(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
     let mut encoder = Encoder { sink, scratch: Vec::new() };
-    functions.iter().try_for_each(|function| encoder.function(function))
-}
-
-fn gradients(graph: &Graph, sink: &mut impl Sink) -> Result<()> {
+    graph.functions.iter().try_for_each(|function| encoder.function(function))?;
     graph.gradients.iter().try_for_each(|gradient| sink.message(2, gradient))?;
     graph.registered_gradients.iter().try_for_each(|gradient| sink.message(3, gradient))
 }
 
 fn library_size(graph: &Graph) -> Result<usize> {
-    let measured = |part| {
-        let mut sink = SizeSink::default();
-        functions(part, &mut sink).map(|()| sink)
-    };
-    let (first, second) = parallel::halves(0, &graph.functions, Function::node_count, measured, measured);
-    let mut sink = first?;
-    gradients(graph, &mut sink)?;
-    Ok(sink.size + second.transpose()?.map_or(0, |second| second.size))
+    let mut sink = SizeSink::default();
+    library(graph, &mut sink)?;
+    Ok(sink.size)
 }
 
 impl Function {
@@ -200,17 +184,14 @@ impl<S: Sink> Encoder<'_, S> {
 
     fn attrs(&mut self, number: u32, attrs: &Attrs) -> Result<()> {
         let scratch = &mut self.scratch;
-        // Identities are aligned addresses, so adding the field's number keeps them apart.
+        // The bytes begin with the field's number, which is below 8.
+        let key = |id: Id| 8 * id.index() + number as usize;
         let mut entries = |sink: &mut S| {
-            attrs.iter().try_for_each(|attr| {
-                sink.repeatable(attr.identity() + number as usize, |sink| attr_entry(number, attr, sink, scratch))
-            })
+            attrs
+                .iter()
+                .try_for_each(|attr| sink.repeatable(key(attr.id()), |sink| attr_entry(number, attr, sink, scratch)))
         };
-        if attrs.colocation().is_some() {
-            entries(self.sink)
-        } else {
-            self.sink.repeatable(attrs.identity() + number as usize, entries)
-        }
+        if attrs.colocation().is_some() { entries(self.sink) } else { self.sink.repeatable(key(attrs.id()), entries) }
     }
 }
 

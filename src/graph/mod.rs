@@ -1,28 +1,36 @@
 //! A GraphDef with its names resolved to edges. Broken graphs have this form too; [`validate`]
 //! says what is wrong with them.
 
+mod calls;
 mod constant;
 mod decode;
 pub mod device;
-mod edit;
+mod editor;
 mod encode;
+mod forward;
+mod names;
 mod node;
 pub mod order;
+mod rearrange;
 mod resolve;
 pub mod sharding;
+#[cfg(test)]
+pub mod testing;
 pub mod traces;
 mod validate;
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use bytes::Bytes;
 use foldhash::HashMap;
 
-pub(crate) use crate::tensor::{EncodedTensor as Tensor, Values};
+pub(crate) use crate::tensor::{EncodedTensor as Tensor, ValueShape, Values};
+pub use calls::CallGraph;
 pub use decode::decode;
-pub use edit::UniqueNames;
+pub use editor::{Editor, Use};
 pub use encode::encode;
-pub use node::{IN_NAME, Memo, Node, NodeId, Output, Rare, ValueShape, is_valid_name, split_port};
+pub use names::UniqueNames;
+pub use node::{IN_NAME, Memo, Node, NodeExtras as Rare, NodeId, Output, is_valid_name, split_port};
 pub use validate::{Problem, ProblemKind, validate};
 
 use crate::ops::Attrs;
@@ -81,6 +89,25 @@ impl Graph {
     pub fn bodies(&self) -> impl Iterator<Item = (Option<&Function>, &Body)> {
         std::iter::once((None, &self.main))
             .chain(self.functions.iter().map(|function| (Some(function), &function.body)))
+    }
+
+    /// `index` counts as [`Self::bodies`] does: 0 is the main graph.
+    pub fn body(&self, index: usize) -> &Body {
+        self.function_of(index).map_or(&self.main, |function| &function.body)
+    }
+
+    pub fn body_mut(&mut self, index: usize) -> &mut Body {
+        index.checked_sub(1).map_or(&mut self.main, |function| &mut self.functions[function].body)
+    }
+
+    /// The function that body `index` belongs to.
+    pub fn function_of(&self, index: usize) -> Option<&Function> {
+        index.checked_sub(1).map(|function| &self.functions[function])
+    }
+
+    /// The index of every body.
+    pub fn body_indexes(&self) -> Range<usize> {
+        0..self.functions.len() + 1
     }
 
     pub fn bodies_mut(&mut self) -> impl Iterator<Item = &mut Body> {
@@ -172,15 +199,5 @@ impl Index<NodeId> for Body {
 impl IndexMut<NodeId> for Body {
     fn index_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id.index()]
-    }
-}
-
-#[cfg(test)]
-impl Graph {
-    /// The graph that this protobuf text holds.
-    pub fn from_text(text: &str) -> Self {
-        let wire = crate::proto::text::parse(&crate::proto::schema::GRAPH_DEF, text.as_bytes());
-        let wire = wire.map_err(|error| error.locate(text.as_bytes())).unwrap();
-        decode(&wire.into(), Default::default(), &mut Default::default()).unwrap()
     }
 }

@@ -9,8 +9,9 @@ use super::ProblemKind;
 use crate::base::error::{Result, bail, quoted};
 use crate::base::limits;
 use crate::base::scan::ByteSet;
-use crate::ops::{self, Attr, Attrs, Op, OpKind, OpType, Origin};
+use crate::ops::{self, Attr, Attrs, Id, Op, OpKind, OpType, Origin};
 use crate::proto::{DataType, Dims, FullTypeDef, node_def::ExperimentalDebugInfo};
+use crate::tensor::ValueShape;
 
 /// A node's place in its [`super::Body`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,20 +38,6 @@ pub struct Output {
     pub port: u32,
 }
 
-/// What is known of a tensor besides its dtype.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct ValueShape {
-    pub dims: Dims,
-    /// The tensors that a resource or variant holds.
-    pub subtypes: Vec<(DataType, Dims)>,
-}
-
-impl From<Dims> for ValueShape {
-    fn from(dims: Dims) -> Self {
-        Self { dims, subtypes: Vec::new() }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Node {
     pub name: String,
@@ -65,12 +52,12 @@ pub struct Node {
     pub outputs: Arc<[DataType]>,
     /// Whether `experimental_debug_info` is written even if it is empty.
     pub has_debug_info: bool,
-    pub rare: Option<Box<Rare>>,
+    pub rare: Option<Box<NodeExtras>>,
 }
 
-/// What few nodes have.
+/// What few nodes have, kept apart so that the others stay small.
 #[derive(Clone, Debug, Default)]
-pub struct Rare {
+pub struct NodeExtras {
     pub debug_info: ExperimentalDebugInfo,
     pub full_type: Option<FullTypeDef>,
     /// For an argument: the shape that the user gave it, which holds whatever its attributes say.
@@ -120,6 +107,16 @@ impl Node {
         Self { name, op, device: None, attrs, inputs, controls, outputs, has_debug_info: false, rare: None }
     }
 
+    /// Whether its op is TensorFlow's of this name, and not a function or a custom op.
+    pub fn is(&self, op: &str) -> bool {
+        self.op.origin == Origin::TensorFlow && self.op.name == op
+    }
+
+    /// The op's name if it is TensorFlow's, else empty.
+    pub fn builtin_op(&self) -> &str {
+        if self.op.origin == Origin::TensorFlow { &self.op.name } else { "" }
+    }
+
     pub fn kind(&self) -> OpKind {
         self.op.kind
     }
@@ -138,7 +135,11 @@ impl Node {
         self.op.attr(&self.attrs, key)
     }
 
-    pub fn rare_mut(&mut self) -> &mut Rare {
+    pub fn rare_mut(&mut self) -> &mut NodeExtras {
+        self.extras_mut()
+    }
+
+    pub fn extras_mut(&mut self) -> &mut NodeExtras {
         self.rare.get_or_insert_default()
     }
 
@@ -155,6 +156,15 @@ impl Node {
     pub fn recorded_shapes(&self) -> Option<Vec<Dims>> {
         let shapes = &self.attrs.get("_output_shapes")?.list()?.shape;
         (shapes.len() == self.outputs.len()).then(|| shapes.iter().map(|shape| shape.dims()).collect())
+    }
+
+    /// The function of a plain call.
+    pub fn callee(&self) -> Option<&str> {
+        match (self.op.origin, &*self.op.name) {
+            (Origin::Function, name) => Some(name),
+            (Origin::TensorFlow, "PartitionedCall" | "StatefulPartitionedCall") => Some(&self.attr("f")?.func()?.name),
+            _ => None,
+        }
     }
 
     /// The functions that the node calls or names, without those nested in a function attribute.
@@ -219,7 +229,7 @@ pub fn is_valid_name(name: &str) -> bool {
 
 /// Results of work that depends only on a node's op and attributes, which most nodes share. It
 /// must not depend on [`Attrs::colocation`].
-pub struct Memo<T>(HashMap<(usize, usize), (T, Op, Attrs)>);
+pub struct Memo<T>(HashMap<(Id, Id), T>);
 
 impl<T> Default for Memo<T> {
     fn default() -> Self {
@@ -234,10 +244,9 @@ impl<T> Memo<T> {
     }
 
     pub fn try_get<E>(&mut self, node: &Node, work: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-        // The entry holds on to the op and the attributes, so that nothing else gets their addresses.
-        Ok(match self.0.entry((Arc::as_ptr(&node.op) as usize, node.attrs.identity())) {
-            Entry::Occupied(entry) => &entry.into_mut().0,
-            Entry::Vacant(entry) => &entry.insert((work()?, node.op.clone(), node.attrs.clone())).0,
+        Ok(match self.0.entry((node.op.id(), node.attrs.id())) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(work()?),
         })
     }
 }

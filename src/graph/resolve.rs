@@ -39,13 +39,6 @@ impl<'a> Written<'a> {
         self.ends.push(self.inputs.len());
     }
 
-    /// Adds the nodes of `later`.
-    pub fn append(&mut self, later: Self) {
-        self.open.extend(later.open.iter().map(|id| NodeId::new(self.ends.len() + id.index())));
-        self.ends.extend(later.ends.iter().map(|end| self.inputs.len() + end));
-        self.inputs.extend(later.inputs);
-    }
-
     pub fn reserve(&mut self, nodes: usize) {
         self.ends.reserve(nodes);
         self.inputs.reserve(2 * nodes);
@@ -125,7 +118,7 @@ fn name_open_ports(body: &mut Body, written: &Written, spare_results: &mut usize
         let ports = used.remove(&*body[id].name).unwrap_or_default();
         spend_results(spare_results, ports.len())?;
         body[id].outputs = vec![DataType::DtInvalid; ports.len()].into();
-        body[id].rare_mut().port_names = ports.into_iter().map(|(.., port)| port.to_owned()).collect();
+        body[id].extras_mut().port_names = ports.into_iter().map(|(.., port)| port.to_owned()).collect();
     }
     Ok(())
 }
@@ -157,7 +150,7 @@ impl<'a> Resolver<'a> {
                 Entry::Vacant(entry) => _ = entry.insert(id),
                 Entry::Occupied(_) => {
                     let flaw = (ProblemKind::DuplicateName, "an earlier node has the same name".to_owned());
-                    body[id].rare_mut().flaws.push(flaw);
+                    body[id].extras_mut().flaws.push(flaw);
                 }
             }
         }
@@ -240,14 +233,14 @@ impl<'a> Resolver<'a> {
                 }
                 if !controls.is_empty() {
                     let message = format!("data input {} comes after a control input", quoted(reference));
-                    self.body[id].rare_mut().flaws.push((ProblemKind::ControlBeforeData, message));
+                    self.body[id].extras_mut().flaws.push((ProblemKind::ControlBeforeData, message));
                 }
                 let found = if self.is_function { self.in_function(reference) } else { self.in_main(reference) };
                 let found = found
                     .filter(|(_, ports, _)| inputs.len() + ports.len() <= references.len() + limits::UNINDEXED_INPUTS);
                 let (node, ports, is_unindexed) = found.unwrap_or_else(|| (self.missing(reference), 0..1, false));
                 if is_unindexed && !ports.is_empty() {
-                    self.body[id].rare_mut().unindexed_inputs.push(inputs.len() as u32);
+                    self.body[id].extras_mut().unindexed_inputs.push(inputs.len() as u32);
                 }
                 inputs.extend(ports.map(|port| node.output(port)));
             }

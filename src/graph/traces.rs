@@ -1,5 +1,7 @@
 //! The Python stack traces that a GraphDebugInfo holds for nodes.
 
+use std::collections::BTreeMap;
+
 use bytes::Bytes;
 use prost::Message;
 
@@ -46,4 +48,44 @@ impl Traces {
             .map(|frame| Frame { file: file(frame.file_index()), line: frame.line() })
             .collect()
     }
+}
+
+/// What becomes of the trace under one key.
+pub(super) struct TraceChange {
+    pub from: String,
+    pub to: Option<String>,
+    /// Whether it stays under `from` too.
+    pub is_copy: bool,
+}
+
+/// The key of a node's trace.
+pub(super) fn key(node: &str, function: Option<&str>) -> String {
+    function.map_or_else(|| node.to_owned(), |function| format!("{node}@{function}"))
+}
+
+/// Makes the changes, all at once. Debug info that cannot be decoded stays as it is.
+pub(super) fn apply(debug_info: &mut Bytes, changes: &[TraceChange]) {
+    let Some(mut info) = (!changes.is_empty()).then(|| GraphDebugInfo::decode(debug_info.clone()).ok()).flatten()
+    else {
+        return;
+    };
+    if rekey(&mut info.traces, changes) | rekey(&mut info.name_to_trace_id, changes) {
+        *debug_info = info.encode_to_vec().into();
+    }
+}
+
+/// Returns whether any change concerned the map.
+fn rekey<T: Clone>(map: &mut BTreeMap<String, T>, changes: &[TraceChange]) -> bool {
+    let mut found = Vec::new();
+    for change in changes {
+        // Older writers put the `@` after a node of the main graph too.
+        for suffix in ["", "@"] {
+            let from = format!("{}{suffix}", change.from);
+            found.extend(map.get(&from).cloned().map(|trace| (change, from, suffix, trace)));
+        }
+    }
+    found.iter().filter(|(change, ..)| !change.is_copy).for_each(|(_, from, ..)| _ = map.remove(from));
+    let has_changed = !found.is_empty();
+    map.extend(found.into_iter().filter_map(|(change, _, suffix, trace)| Some((change.to.clone()? + suffix, trace))));
+    has_changed
 }

@@ -2,11 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Body, Function, Graph, Memo, Node, Tensor, is_valid_name, node, order, split_port};
+use super::{Body, Function, Graph, Memo, Node, is_valid_name, node, order, split_port};
 use crate::base::error::{Error, nearest, quoted, quoted_list};
 use crate::base::limits;
-use crate::ops::{Attr, OpKind, Origin, missing_attr};
+use crate::ops::{Attr, Id, OpKind, Origin, missing_attr};
 use crate::proto::DataType;
+use crate::tensor::EncodedTensor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ProblemKind {
@@ -71,7 +72,7 @@ impl Problem {
 pub fn validate(graph: &Graph) -> Vec<Problem> {
     let mut validator = Validator {
         functions: graph.function_indexes(),
-        signatures: Memo::default(),
+        checked_kinds: Memo::default(),
         checked_attrs: HashSet::default(),
         expansion: 0,
     };
@@ -99,14 +100,14 @@ pub fn validate(graph: &Graph) -> Vec<Problem> {
 
 struct Validator<'a> {
     functions: HashMap<&'a str, usize>,
-    signatures: Memo<Signature>,
+    checked_kinds: Memo<CheckedKind>,
     /// Tensors count once against the limit on expansion, however many nodes share them.
-    checked_attrs: HashSet<usize>,
+    checked_attrs: HashSet<Id>,
     expansion: u64,
 }
 
 /// What follows from a node's op and attributes alone.
-struct Signature {
+struct CheckedKind {
     inputs: Option<Vec<DataType>>,
     problems: Vec<(ProblemKind, String)>,
 }
@@ -130,7 +131,7 @@ impl Validator<'_> {
                 None => (ProblemKind::DanglingInput, "names no node".to_owned()),
             }
         };
-        let mut signatures = std::mem::take(&mut self.signatures);
+        let mut checked_kinds = std::mem::take(&mut self.checked_kinds);
         for (id, node) in body.iter().filter(|(_, node)| !node.is_missing()) {
             let mut report = |kind, message| report(Some(node), kind, message);
             node.rare.iter().flat_map(|rare| &rare.flaws).for_each(|(kind, message)| report(*kind, message.clone()));
@@ -147,13 +148,13 @@ impl Validator<'_> {
                 let (kind, cause) = describe_missing(&input.name);
                 report(kind, format!("input {} {cause}", quoted(&input.name)));
             }
-            let signature = signatures.get(node, || self.signature(node));
-            signature.problems.iter().for_each(|(kind, message)| report(*kind, message.clone()));
-            if let Some(expected) = &signature.inputs {
+            let checked = checked_kinds.get(node, || self.check_kind(node));
+            checked.problems.iter().for_each(|(kind, message)| report(*kind, message.clone()));
+            if let Some(expected) = &checked.inputs {
                 check_inputs(body, node, expected, &mut report);
             }
         }
-        self.signatures = signatures;
+        self.checked_kinds = checked_kinds;
         for (arg, &result) in function.iter().flat_map(|function| &function.signature.output_arg).zip(&body.results) {
             let (source, dtype) = (&body[result.node], body.dtype(result));
             if !source.is_missing() && !conflict(arg.r#type(), dtype) {
@@ -182,17 +183,17 @@ impl Validator<'_> {
         }
     }
 
-    fn signature(&mut self, node: &Node) -> Signature {
+    fn check_kind(&mut self, node: &Node) -> CheckedKind {
         let mut problems = Vec::new();
         for def in node.op.attr_defs() {
-            let is_signature = || {
+            let gives_a_type = || {
                 let mut args = node.op.input_args().iter().chain(node.op.output_args());
                 args.any(|arg| arg.type_attr == def.name)
             };
             match node.attr(&def.name) {
                 None => problems.push((ProblemKind::MissingAttribute, missing_attr(&def.name).to_string())),
                 Some(attr)
-                    if is_signature()
+                    if gives_a_type()
                         && !attr.is_placeholder()
                         && attr.dtype().unwrap_or_default() == DataType::DtInvalid =>
                 {
@@ -225,12 +226,12 @@ impl Validator<'_> {
             ));
         }
         node.attrs.iter().for_each(|attr| self.tensors(attr, &mut problems));
-        Signature { inputs: inputs.and_then(Result::ok), problems }
+        CheckedKind { inputs: inputs.and_then(Result::ok), problems }
     }
 
     fn tensors(&mut self, attr: &Attr, problems: &mut Vec<(ProblemKind, String)>) {
-        let listed = attr.list().into_iter().flat_map(|list| &list.tensor).map(Tensor::new);
-        for tensor in Tensor::of_attr(attr).into_iter().chain(listed) {
+        let listed = attr.list().into_iter().flat_map(|list| &list.tensor).map(EncodedTensor::new);
+        for tensor in EncodedTensor::of_attr(attr).into_iter().chain(listed) {
             let mut report =
                 |kind, cause: &str| problems.push((kind, format!("attribute {}: {cause}", quoted(attr.key()))));
             let tensor = match tensor {
@@ -240,7 +241,7 @@ impl Validator<'_> {
             if let Some(oddity) = tensor.oddity() {
                 report(ProblemKind::OddTensor, &oddity);
             }
-            if tensor.expansion() > 0 && (attr.list().is_some() || self.checked_attrs.insert(attr.identity())) {
+            if tensor.expansion() > 0 && (attr.list().is_some() || self.checked_attrs.insert(attr.id())) {
                 self.expansion = self.expansion.saturating_add(tensor.expansion());
                 if self.expansion > limits::TENSOR_EXPANSION {
                     let limit = limits::TENSOR_EXPANSION;

@@ -6,11 +6,11 @@ use foldhash::HashSet;
 use serde::Serialize;
 
 use super::attrs::{self, sharding_bytes};
-use super::view::{View, callees, outputs_of, reached};
+use super::view::{View, outputs_of};
 use crate::Model;
 use crate::base::error::{quoted, quoted_list};
 use crate::graph::device::Device;
-use crate::graph::{Graph, Memo, Node, NodeId, ProblemKind, sharding, validate};
+use crate::graph::{CallGraph, Graph, Memo, Node, NodeId, ProblemKind, sharding, validate};
 use crate::ops::PRODUCER;
 use crate::ops::{Attr, Origin};
 use crate::proto::xla::op_sharding::Type as ShardingType;
@@ -170,10 +170,8 @@ fn version(graph: &Graph) -> Option<Finding> {
 }
 
 fn unused_functions(graph: &Graph) -> HashSet<&str> {
-    let indexes = graph.function_indexes();
-    let called = graph.main.nodes.iter().flat_map(Node::functions).filter_map(|name| indexes.get(name).copied());
-    let is_used = reached(&callees(graph), called);
-    indexes.iter().filter(|&(_, &index)| !is_used[index]).map(|(&name, _)| name).collect()
+    let is_used = CallGraph::new(graph).reached_from([0]);
+    graph.function_indexes().into_iter().filter(|&(_, index)| !is_used[index + 1]).map(|(name, _)| name).collect()
 }
 
 fn check_nodes(view: View, producer: i32, shapes: &Shapes, findings: &mut Vec<Finding>) {

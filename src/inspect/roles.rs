@@ -2,9 +2,8 @@
 
 use foldhash::HashSet;
 
-use super::view::{callees, reached};
 use crate::graph::order::{self, Adjacency};
-use crate::graph::{Body, Graph, Node, NodeId};
+use crate::graph::{Body, CallGraph, Function, Graph, Node, NodeId};
 use crate::ops::OpKind;
 use crate::proto::DataType;
 
@@ -217,17 +216,12 @@ fn is_saver_op(op: &str) -> bool {
 
 /// The functions that save or restore, themselves or through others.
 fn saver_functions(graph: &Graph) -> HashSet<&str> {
-    let mut callers = vec![Vec::new(); graph.functions.len()];
-    for (caller, called) in callees(graph).into_iter().enumerate() {
-        called.into_iter().for_each(|callee| callers[callee].push(caller));
-    }
-    let saves = |&index: &usize| graph.functions[index].body.nodes.iter().any(|node| is_saver_op(&node.op.name));
-    let is_saver = reached(&callers, (0..callers.len()).filter(saves));
+    let saves = |&body: &usize| graph.body(body).nodes.iter().any(|node| is_saver_op(&node.op.name));
+    let is_saver = CallGraph::new(graph).reaching(graph.body_indexes().skip(1).filter(saves));
     graph
-        .functions
-        .iter()
-        .zip(is_saver)
-        .filter(|(_, is_saver)| *is_saver)
-        .map(|(function, _)| function.name())
+        .body_indexes()
+        .filter(|&body| is_saver[body])
+        .filter_map(|body| graph.function_of(body))
+        .map(Function::name)
         .collect()
 }

@@ -95,24 +95,3 @@ impl<'a> View<'a> {
 pub(super) fn outputs_of(id: NodeId, node: &Node) -> impl Iterator<Item = Output> + use<> {
     (0..node.outputs.len() as u32).map(move |port| id.output(port))
 }
-
-/// The functions that each function calls or names, as places in `graph.functions`.
-pub(super) fn callees(graph: &Graph) -> Vec<Vec<usize>> {
-    let indexes = graph.function_indexes();
-    let called = |function: &Function| {
-        function.body.nodes.iter().flat_map(Node::functions).filter_map(|name| indexes.get(name).copied()).collect()
-    };
-    graph.functions.iter().map(called).collect()
-}
-
-/// For each entry of `edges`, whether a path leads to it from one of `roots`.
-pub(super) fn reached(edges: &[Vec<usize>], roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
-    let mut is_reached = vec![false; edges.len()];
-    let mut pending = Vec::from_iter(roots);
-    while let Some(index) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[index], true) {
-            pending.extend(&edges[index]);
-        }
-    }
-    is_reached
-}

@@ -38,14 +38,15 @@ impl Model {
         let Self { mut graph, meta, .. } = self;
         let (inputs, outputs) = boundary(&meta, options)?;
         let is_cut = !inputs.is_empty() || !outputs.is_empty();
-        let entry = is_cut.then(|| cut::cut(&mut graph, &inputs, &outputs)).transpose()?;
+        let mut entry = is_cut.then(|| cut::cut(&mut graph, &inputs, &outputs)).transpose()?;
+        let mut warnings = entry.as_mut().map(|cut| std::mem::take(&mut cut.warnings)).unwrap_or_default();
         let entry = entry.map(|cut| Entry {
             inputs: cut.inputs,
             outputs: cut.outputs,
             control_outputs: cut.control_outputs,
             ..Entry::default()
         });
-        let mut warnings = check(&graph, |problem| problem.to_error(&graph))?;
+        warnings.extend(check(&graph, |problem| problem.to_error(&graph))?);
         warnings.extend(variables_warning(&graph));
         if options.functional {
             lift::lift_control_flow(&mut graph)?;

@@ -12,4 +12,9 @@ impl Id {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
+
+    /// For tables whose keys are plain numbers.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }

@@ -1,117 +1,269 @@
-//! The state of one inference, and the step from a node's inputs to its outputs.
+//! One inference: the arguments of functions, and the results of calls, If, Case and While for a caller's inputs.
 
-use std::hash::BuildHasher;
 use std::rc::Rc;
-use std::sync::Arc;
 
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 
-use super::calls::Calls;
-use super::dims::{Step, Stop};
-use super::fact::{Fact, FactId, Facts};
-use super::site::Site;
-use super::walk::Plan;
-use super::{rules, values};
+use super::declared::declared;
+use super::facts::{FactId, Facts};
+use super::step::Stepper;
+use super::walk::{Clash, Plan, Ports, Visitor, Walk};
 use crate::base::limits;
-use crate::graph::{Body, Graph, Node, NodeId, ValueShape};
-use crate::ops::OpKind;
+use crate::eval::fact::Fact;
+use crate::graph::{Graph, Node, NodeId};
+use crate::ops::{Attr, OpKind};
+use crate::proto::{DataType, Dims};
+use crate::tensor::ValueShape;
 
-/// Models repeat their layers, so a small cache of recent steps answers for most nodes.
-const RECENT_STEPS: usize = 1 << 10;
+/// Calls inside one another that are followed.
+const DEPTH: usize = 32;
+
+/// All calls together may cost this many times the graph's size, and [`SPARE_WORK`] more.
+const WORK_PER_NODE: usize = 8;
+const SPARE_WORK: usize = 1 << 18;
+
+/// The passes through a While's body in which its shapes must settle.
+const PASSES: usize = 12;
+
+/// Is given the body and the id of each Reshape, and the facts of its tensor and of its target shape.
+/// It may return another target.
+pub type Retarget<'a> = dyn FnMut(usize, NodeId, &Fact, &Fact) -> Option<Fact> + 'a;
 
 pub struct Engine<'g> {
-    pub graph: &'g Graph,
-    pub facts: Facts,
-    pub calls: Calls<'g>,
-    pub plans: HashMap<usize, Rc<Plan>>,
-
-    recent: Vec<Recent>,
+    graph: &'g Graph,
+    stepper: Stepper,
+    plans: HashMap<usize, Rc<Plan>>,
+    as_called: Option<AsCalled<'g>>,
+    indexes: HashMap<&'g str, usize>,
+    /// By body and arguments.
+    outcomes: HashMap<(usize, Vec<FactId>), Rc<Outcome>>,
+    declared_arguments: HashMap<usize, Rc<[FactId]>>,
+    /// The nodes, edges and outputs of each body.
+    sizes: Vec<usize>,
+    active: Vec<usize>,
+    work_left: usize,
 }
 
-#[derive(Clone, Default)]
-struct Recent {
-    /// The addresses of the op and of the attributes, which the graph keeps alive.
-    kind: (usize, usize),
-    inputs: Vec<FactId>,
-    outputs: Vec<FactId>,
+/// What the walks for all callers have found.
+struct AsCalled<'g> {
+    retarget: &'g mut Retarget<'g>,
+    bodies: Vec<Option<Ports>>,
+    clashes: Vec<Rc<Clash>>,
+    has_skipped_a_call: bool,
 }
 
-/// A node whose shapes cannot agree.
-#[derive(Debug)]
-pub struct Clash {
-    pub body: usize,
-    pub node: NodeId,
-    pub cause: String,
-    pub inputs: Vec<FactId>,
+struct Outcome {
+    results: Vec<FactId>,
+    clash: Option<Rc<Clash>>,
+}
+
+impl Visitor for Engine<'_> {
+    fn facts(&mut self) -> &mut Facts {
+        &mut self.stepper.facts
+    }
+
+    fn visit(&mut self, body: usize, id: NodeId, inputs: &[FactId], outputs: &mut [FactId]) -> Result<(), Rc<Clash>> {
+        let node = &self.graph.body(body)[id];
+        if let Some(outcome) = self.call(node, inputs, outputs) {
+            return outcome;
+        }
+        let retargeted = self.as_called.as_mut().filter(|_| node.is("Reshape")).and_then(|as_called| {
+            let (&[tensor, target], facts) = (inputs.as_array()?, &mut self.stepper.facts);
+            let new_target = (as_called.retarget)(body, id, facts.get(tensor), facts.get(target))?;
+            Some([tensor, facts.intern(new_target)])
+        });
+        let inputs = retargeted.as_ref().map_or(inputs, |inputs| inputs);
+        let clash = |cause| Rc::new(Clash { body, node: id, cause, inputs: inputs.to_vec() });
+        self.stepper.step(node, inputs, outputs).map_err(clash)
+    }
 }
 
 impl<'g> Engine<'g> {
-    pub fn new(graph: &'g Graph) -> Self {
+    pub fn new(graph: &'g Graph, trusts_records: bool) -> Self {
+        let size = |nodes: &[Node]| nodes.iter().map(|node| 1 + node.inputs.len() + node.outputs.len()).sum::<usize>();
+        let functions = graph.functions.iter().map(|function| size(&function.body.nodes) + function.body.results.len());
+        let sizes: Vec<usize> = std::iter::once(graph.main.nodes.len()).chain(functions).collect();
         Self {
             graph,
-            facts: Facts::new(),
-            calls: Calls::new(graph),
+            stepper: Stepper::new(graph.producer(), trusts_records),
             plans: HashMap::default(),
-
-            recent: vec![Recent::default(); RECENT_STEPS],
+            as_called: None,
+            indexes: graph.function_indexes(),
+            outcomes: HashMap::default(),
+            declared_arguments: HashMap::default(),
+            active: Vec::new(),
+            work_left: SPARE_WORK + WORK_PER_NODE * sizes.iter().sum::<usize>(),
+            sizes,
         }
     }
 
-    /// `index` counts as [`Graph::bodies`] does.
-    pub fn body(&self, index: usize) -> &'g Body {
-        index.checked_sub(1).map_or(&self.graph.main, |function| &self.graph.functions[function].body)
+    pub fn into_facts(self) -> Facts {
+        self.stepper.facts
     }
 
-    /// Fills `outputs` for a node that calls no function. With a conflict they stay as they are.
-    pub fn step(&mut self, node: &Node, inputs: &[FactId], outputs: &mut [FactId]) -> Result<(), String> {
-        let kind = (Arc::as_ptr(&node.op) as usize, node.attrs.identity());
-        let slot = FixedState::default().hash_one((kind, inputs)) as usize % RECENT_STEPS;
-        let recent = &self.recent[slot];
-        if recent.kind == kind && recent.inputs == inputs && recent.outputs.len() == outputs.len() {
-            outputs.copy_from_slice(&recent.outputs);
-            return Ok(());
+    /// Infers the main graph. Returns what holds in each body for all its calls, and all the clashes.
+    pub fn walk_as_called(&mut self, retarget: &'g mut Retarget<'g>) -> (Vec<Option<Ports>>, Vec<Rc<Clash>>) {
+        let bodies = vec![None; self.sizes.len()];
+        self.as_called = Some(AsCalled { retarget, bodies, clashes: Vec::new(), has_skipped_a_call: false });
+        self.walk_declared(0);
+        let AsCalled { mut bodies, clashes, has_skipped_a_call, .. } = self.as_called.take().expect("set above");
+        if has_skipped_a_call {
+            bodies[1..].fill(None);
         }
-        let known: Vec<&Fact> = inputs.iter().map(|&id| self.facts.get(id)).collect();
-        let mut found = vec![Fact::default(); outputs.len()];
-        let site = &mut Site { node, producer: self.graph.producer(), inputs: &known, outputs: &mut found };
-        if let Err(Stop::Conflict(cause)) = apply(site) {
-            return Err(cause);
-        }
-        outputs.iter_mut().zip(found).for_each(|(output, fact)| *output = self.facts.intern(fact));
-        self.add_records(node, outputs);
-        let recent = &mut self.recent[slot];
-        recent.kind = kind;
-        inputs.clone_into(&mut recent.inputs);
-        (*outputs).clone_into(&mut recent.outputs);
-        Ok(())
+        (bodies, clashes)
     }
 
-    /// Adds what `_output_shapes` say. Tools that edit graphs leave stale ones behind, so a record
-    /// that contradicts the rule is dropped.
-    pub fn add_records(&mut self, node: &Node, outputs: &mut [FactId]) {
-        // In MLIR a NextIteration has one type, that of its input.
-        if node.kind() == OpKind::NextIteration {
-            return;
+    fn walk(&mut self, index: usize, arguments: &[FactId]) -> Walk {
+        let body = self.graph.body(index);
+        let plan = self.plans.entry(index).or_insert_with(|| Rc::new(Plan::new(body))).clone();
+        let walk = plan.walk(self, index, body, arguments);
+        if let Some(as_called) = &mut self.as_called {
+            as_called.bodies[index]
+                .get_or_insert_with(|| walk.ports.clone())
+                .join(&walk.ports, &mut self.stepper.facts);
+            as_called.clashes.extend(walk.clashes.iter().cloned());
         }
-        for (output, dims) in outputs.iter_mut().zip(node.recorded_shapes().unwrap_or_default()) {
-            if dims.as_ref().is_some_and(|dims| dims.len() <= limits::RANK) {
-                *output = self.facts.refine(*output, &dims.into());
+        walk
+    }
+
+    /// Infers a body from what it declares of its arguments.
+    pub fn walk_declared(&mut self, index: usize) -> Walk {
+        let arguments = self.declared_arguments(index);
+        let walk = self.walk(index, &arguments);
+        self.remember(index, arguments.to_vec(), &walk);
+        walk
+    }
+
+    fn declared_arguments(&mut self, index: usize) -> Rc<[FactId]> {
+        if let Some(arguments) = self.declared_arguments.get(&index) {
+            return arguments.clone();
+        }
+        let (body, function) = (self.graph.body(index), self.graph.function_of(index));
+        let listed = function.and_then(|function| function.attrs.get("_input_shapes")?.list());
+        let listed = listed.map(|list| &list.shape).filter(|shapes| shapes.len() == body.arguments.len());
+        let mut arguments = Vec::with_capacity(body.arguments.len());
+        for (position, &id) in body.arguments.iter().enumerate() {
+            let node = &body[id];
+            if let Some(given) = node.given_shape() {
+                arguments.push(self.stepper.facts.intern(given.clone().into()));
+                continue;
+            }
+            let declared = declared(node, self.graph.producer()).ok().and_then(|mut shapes| shapes.pop());
+            let mut fact = Fact::from(declared.unwrap_or_default());
+            if !self.stepper.trusts_records {
+                arguments.push(self.stepper.facts.intern(fact));
+                continue;
+            }
+            let recorded = || node.recorded_shapes()?.pop()?;
+            let dims = listed.map_or_else(recorded, |shapes| shapes[position].dims());
+            let arg = function.and_then(|function| function.signature.input_arg.get(position));
+            let held = arg.filter(|arg| arg.r#type() == DataType::DtResource).map(|arg| &arg.handle_data);
+            let subtypes = held.into_iter().flatten().filter(|held| held.dtype() != DataType::DtInvalid);
+            let subtypes = subtypes.map(|held| (held.dtype(), plausible(held.shape.as_ref().and_then(|s| s.dims()))));
+            fact.refine(&ValueShape { dims: plausible(dims), subtypes: subtypes.collect() });
+            arguments.push(self.stepper.facts.intern(fact));
+        }
+        self.declared_arguments.entry(index).or_insert(arguments.into()).clone()
+    }
+
+    /// Fills `outputs` if the node runs functions. A plain call fails with a clash inside its
+    /// function; one in a branch or a loop may never be reached.
+    fn call(&mut self, node: &Node, inputs: &[FactId], outputs: &mut [FactId]) -> Option<Result<(), Rc<Clash>>> {
+        let functions = |key: &str| node.attr(key).map(Attr::funcs).unwrap_or_default().iter().map(|func| &*func.name);
+        let mut clash = None;
+        let results = match node.kind() {
+            OpKind::If => self.branches(functions("then_branch").chain(functions("else_branch")), inputs),
+            OpKind::Case => self.branches(functions("branches"), inputs),
+            OpKind::While => {
+                let variables = functions("body").next().and_then(|body| self.settle(body, inputs));
+                // The condition bears on no result.
+                if let Some(condition) = functions("cond").next().filter(|_| self.as_called.is_some()) {
+                    self.specialise(condition, variables.as_ref().unwrap_or(&vec![FactId::UNKNOWN; inputs.len()]));
+                }
+                variables
+            }
+            _ => {
+                let name = node.callee()?;
+                let outcome = self.specialise(name, inputs);
+                let is_checked = node.attr("_disable_call_shape_inference").and_then(Attr::bool) != Some(true);
+                clash = outcome.as_ref().and_then(|outcome| outcome.clash.clone()).filter(|_| is_checked);
+                outcome.map(|outcome| outcome.results.clone())
+            }
+        };
+        if let Some(results) = results.filter(|results| results.len() == outputs.len()) {
+            outputs.copy_from_slice(&results);
+        }
+        let promised = node.attr("output_shapes").and_then(Attr::list).filter(|_| node.kind() != OpKind::Other);
+        if let Some(list) = promised.filter(|list| self.stepper.trusts_records && list.shape.len() == outputs.len()) {
+            for (output, shape) in outputs.iter_mut().zip(&list.shape) {
+                *output = self.stepper.facts.impose(*output, plausible(shape.dims()));
             }
         }
+        self.stepper.add_records(node, outputs);
+        Some(clash.map_or(Ok(()), Err))
+    }
+
+    /// What holds whichever branch runs. The first input chooses it.
+    fn branches<'a>(&mut self, names: impl Iterator<Item = &'a str>, inputs: &[FactId]) -> Option<Vec<FactId>> {
+        let mut joined: Option<Vec<FactId>> = None;
+        for name in names {
+            let results = &self.specialise(name, inputs.get(1..)?)?.results;
+            joined = Some(self.join_all(joined.as_ref().unwrap_or(results), results)?);
+        }
+        joined
+    }
+
+    /// What holds for a loop's variables after any number of passes.
+    fn settle(&mut self, body: &str, inputs: &[FactId]) -> Option<Vec<FactId>> {
+        let mut variables = inputs.to_vec();
+        for _ in 0..PASSES {
+            let outcome = self.specialise(body, &variables)?;
+            let widened = self.join_all(&variables, &outcome.results)?;
+            if widened == variables {
+                return Some(variables);
+            }
+            variables = widened;
+        }
+        None
+    }
+
+    fn join_all(&mut self, a: &[FactId], b: &[FactId]) -> Option<Vec<FactId>> {
+        (a.len() == b.len()).then(|| a.iter().zip(b).map(|(&a, &b)| self.stepper.facts.join(a, b)).collect())
+    }
+
+    /// `None` for a function that is missing, recursive, or beyond the limits.
+    fn specialise(&mut self, name: &str, inputs: &[FactId]) -> Option<Rc<Outcome>> {
+        let index = self.indexes.get(name)? + 1;
+        let declared = Some(self.declared_arguments(index)).filter(|declared| declared.len() == inputs.len())?;
+        let refine = |(&input, &declared): (&FactId, &FactId)| {
+            if input == declared {
+                input
+            } else {
+                self.stepper.facts.refine(input, &self.stepper.facts.get(declared).shape.clone())
+            }
+        };
+        let key = (index, inputs.iter().zip(&*declared).map(refine).collect::<Vec<_>>());
+        if let Some(outcome) = self.outcomes.get(&key) {
+            return Some(outcome.clone());
+        } else if self.active.len() == DEPTH || self.active.contains(&index) || self.work_left < self.sizes[index] {
+            self.as_called.iter_mut().for_each(|as_called| as_called.has_skipped_a_call = true);
+            return None;
+        }
+        self.work_left -= self.sizes[index];
+        self.active.push(index);
+        let walk = self.walk(index, &key.1);
+        self.active.pop();
+        Some(self.remember(index, key.1, &walk))
+    }
+
+    fn remember(&mut self, index: usize, arguments: Vec<FactId>, walk: &Walk) -> Rc<Outcome> {
+        let results = self.graph.body(index).results.iter().map(|&result| walk.ports.get(result)).collect();
+        let outcome = Rc::new(Outcome { results, clash: walk.clashes.first().cloned() });
+        self.outcomes.insert((index, arguments), outcome.clone());
+        outcome
     }
 }
 
-/// Runs the op's rule, then works out the values of small outputs.
-pub fn apply(site: &mut Site) -> Step {
-    let Some(rule) = rules::find(&site.node.op) else { return Ok(()) };
-    let outcome = rule.apply(site);
-    for output in site.outputs.iter_mut() {
-        let is_too_deep = |dims: &[i64]| dims.len() > limits::RANK;
-        let ValueShape { dims, subtypes } = &output.shape;
-        if subtypes.iter().map(|held| &held.1).chain([dims]).any(|dims| dims.as_deref().is_some_and(is_too_deep)) {
-            *output = Fact::default();
-        }
-    }
-    outcome.map(|()| values::evaluate(site))
+fn plausible(dims: Dims) -> Dims {
+    dims.filter(|dims| dims.len() <= limits::RANK)
 }

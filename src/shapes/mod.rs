@@ -1,79 +1,47 @@
 //! The shapes of a graph's tensors.
 //!
-//! `rules` say what one op does to shapes, and `values` what it does to small tensors. `walk` takes
-//! them through a body, loops included, and `calls` into functions.
+//! `rules` say what one op does to shapes, and `step` adds what it does to small tensors. `walk`
+//! takes steps through a body, loops included, and `engine` takes walks into functions.
 
-mod calls;
-mod dims;
+mod declared;
 mod engine;
-mod fact;
+mod facts;
+mod pattern;
 mod report;
 mod rules;
-mod signature;
-mod site;
-mod slicing;
+mod step;
 #[cfg(test)]
 mod tests;
-mod values;
 mod walk;
 
-use dims::Stop;
-use engine::Engine;
-use fact::Fact;
-use site::Site;
-use walk::Ports;
+pub use declared::declared;
+pub use engine::Retarget;
+pub use report::Conflict;
 
-use crate::base::error::{Error, Result};
-use crate::graph::{Graph, Node, Output, ValueShape};
-use crate::ops::{OpKind, Origin};
+use self::engine::Engine;
+use self::walk::Ports;
+use crate::eval::fact::Fact;
+use crate::graph::{Graph, Node, Output};
+use crate::tensor::{Tensor, ValueShape};
 
-/// What a node's op and attributes say of each output, whatever its inputs and `_output_shapes` are.
-///
-/// These are the types that TensorFlow's importer gives when it infers no shapes.
-pub fn declared(node: &Node, producer: i32) -> Result<Vec<ValueShape>> {
-    let mut outputs = vec![Fact::default(); node.outputs.len()];
-    let site = &mut Site { node, producer, inputs: &[], outputs: &mut outputs };
-    let outcome = match &*node.op.name {
-        _ if node.op.origin != Origin::TensorFlow => Ok(()),
-        "TensorListReserve" | "EmptyTensorList" => {
-            site.attr_dtype("element_dtype").and_then(|dtype| site.set_handle(0, [(dtype, None)]))
-        }
-        _ if node.kind() == OpKind::While => rules::output_shapes(site),
-        "IteratorGetNext" | "IteratorGetNextSync" | "MultiDeviceIteratorGetNextFromShard" => {
-            rules::listed(site, "output_shapes")
-        }
-        _ if node.inputs.is_empty() && !node.outputs.is_empty() => {
-            rules::find(&node.op).map_or(Ok(()), |rule| rule.apply(site))
-        }
-        _ => Ok(()),
-    };
-    match outcome {
-        Err(Stop::Conflict(cause)) => Err(Error::new(cause)),
-        _ => Ok(outputs.into_iter().map(|fact| fact.shape).collect()),
-    }
-}
-
-/// The shape of every output in a graph.
+/// What is known of every output in a graph.
 #[derive(Debug)]
 pub struct Shapes {
-    distinct: Vec<ValueShape>,
-    bodies: Vec<Ports>,
+    distinct: Vec<Fact>,
+    /// `None` where nothing is known.
+    bodies: Vec<Option<Ports>>,
     pub conflicts: Vec<Conflict>,
-}
-
-/// A node whose shapes cannot agree. Its outputs count as unknown.
-#[derive(Clone, Debug)]
-pub struct Conflict {
-    pub function: Option<String>,
-    pub node: String,
-    /// Does not name the node. Has both shapes and, where the file has debug info, the Python line that made the node.
-    pub message: String,
 }
 
 impl Shapes {
     /// `body` counts as [`Graph::bodies`] does: 0 is the main graph.
     pub fn of(&self, body: usize, output: Output) -> &ValueShape {
-        &self.distinct[self.bodies[body].get(output).index()]
+        &self.fact(body, output).shape
+    }
+
+    /// The shape, and what is known of the elements.
+    pub fn fact(&self, body: usize, output: Output) -> &Fact {
+        &self.distinct[self.bodies[body].as_ref().map_or(0, |ports| ports.get(output).index())]
     }
 }
 
@@ -81,13 +49,37 @@ impl Shapes {
 ///
 /// The shapes inside a function follow from its signature alone, so they hold for every caller.
 pub fn infer(graph: &Graph) -> Shapes {
-    let mut engine = Engine::new(graph);
+    each_body(Engine::new(graph, true), graph)
+}
+
+/// Like [`infer`], without the shapes that the file records, which an earlier edit may have left
+/// stale. A rewrite can rely on these.
+pub fn infer_from_rules(graph: &Graph) -> Shapes {
+    each_body(Engine::new(graph, false), graph)
+}
+
+/// Like [`infer_from_rules`], with the shapes in a function being those that all its calls agree on.
+pub fn infer_as_called<'a>(graph: &'a Graph, retarget: &'a mut Retarget<'a>) -> Shapes {
+    let mut engine = Engine::new(graph, false);
+    let (bodies, clashes) = engine.walk_as_called(retarget);
+    let facts = engine.into_facts();
+    Shapes { conflicts: report::conflicts(graph, &facts, clashes), distinct: facts.into_all(), bodies }
+}
+
+fn each_body(mut engine: Engine, graph: &Graph) -> Shapes {
     let (mut bodies, mut clashes) = (Vec::new(), Vec::new());
     for body in 0..=graph.functions.len() {
         let walk = engine.walk_declared(body);
-        bodies.push(walk.ports);
+        bodies.push(Some(walk.ports));
         clashes.extend(walk.clashes);
     }
-    let conflicts = report::conflicts(graph, &engine.facts, clashes);
-    Shapes { distinct: engine.facts.into_shapes(), bodies, conflicts }
+    let facts = engine.into_facts();
+    Shapes { conflicts: report::conflicts(graph, &facts, clashes), distinct: facts.into_all(), bodies }
+}
+
+/// The outputs of `node` for constant inputs, if their shapes follow from these and `is_wanted` takes them.
+pub fn fold(node: &Node, inputs: &[Tensor], is_wanted: impl FnOnce(&[Vec<i64>]) -> bool) -> Option<Vec<Tensor>> {
+    let node = step::instance(node);
+    let shapes = step::output_shapes(node, inputs)?;
+    is_wanted(&shapes).then(|| crate::eval::fold(node, inputs, &shapes))?
 }

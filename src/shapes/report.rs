@@ -5,16 +5,26 @@ use std::rc::Rc;
 
 use foldhash::HashSet;
 
-use super::Conflict;
-use super::dims::show;
-use super::engine::Clash;
-use super::fact::{Element, Fact, Facts};
+use super::facts::Facts;
+use super::walk::Clash;
 use crate::base::error::quoted;
+use crate::eval::Scalar;
+use crate::eval::dims::show;
+use crate::eval::fact::Fact;
 use crate::graph::Graph;
 use crate::graph::traces::{Frame, Traces};
 
 /// The inputs, and the values of one input, that a message shows.
 const MOST_SHOWN: usize = 8;
+
+/// A node whose shapes cannot agree. Its outputs count as unknown.
+#[derive(Clone, Debug)]
+pub struct Conflict {
+    pub function: Option<String>,
+    pub node: String,
+    /// Does not name the node. Has both shapes and, where the file has debug info, the Python line that made the node.
+    pub message: String,
+}
 
 /// One conflict for each node that has a clash.
 pub fn conflicts(graph: &Graph, facts: &Facts, mut clashes: Vec<Rc<Clash>>) -> Vec<Conflict> {
@@ -46,7 +56,7 @@ fn describe(fact: &Fact) -> String {
     if !(1..=MOST_SHOWN).contains(&fact.elements.len()) || fact.elements.iter().any(|e| e.float().is_some()) {
         return shape;
     }
-    let value = |element: &Element| element.int().map_or("?".to_owned(), |value| value.to_string());
+    let value = |element: &Scalar| element.int().map_or("?".to_owned(), |value| value.to_string());
     format!("{shape} = ({})", fact.elements.iter().map(value).collect::<Vec<_>>().join(", "))
 }
 

@@ -7,14 +7,31 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::engine::{Clash, Engine};
-use super::fact::{Element, FactId};
+use super::facts::{FactId, Facts};
+use crate::eval::Scalar;
 use crate::graph::order::{self, Adjacency};
 use crate::graph::{Body, NodeId, Output};
 use crate::ops::OpKind;
 
 /// How often, on average, the nodes of a body may be done again before its loops count as unknown.
 const REPEATS: usize = 32;
+
+/// What a walk needs done at each node.
+pub trait Visitor {
+    fn facts(&mut self) -> &mut Facts;
+
+    /// Fills the outputs of node `id` of body `index`.
+    fn visit(&mut self, index: usize, id: NodeId, inputs: &[FactId], outputs: &mut [FactId]) -> Result<(), Rc<Clash>>;
+}
+
+/// A node whose shapes cannot agree.
+#[derive(Debug)]
+pub struct Clash {
+    pub body: usize,
+    pub node: NodeId,
+    pub cause: String,
+    pub inputs: Vec<FactId>,
+}
 
 /// A fact for each output in a body.
 #[derive(Clone, Debug)]
@@ -26,6 +43,11 @@ pub struct Ports {
 impl Ports {
     pub fn get(&self, output: Output) -> FactId {
         self.facts[self.starts[output.node.index()] as usize + output.port as usize]
+    }
+
+    /// Keeps what holds in `other` too, which is of the same body.
+    pub fn join(&mut self, other: &Self, facts: &mut Facts) {
+        self.facts.iter_mut().zip(&other.facts).for_each(|(ours, &theirs)| *ours = facts.join(*ours, theirs));
     }
 
     fn range(&self, id: NodeId) -> Range<usize> {
@@ -48,7 +70,7 @@ struct Loops {
 }
 
 impl Plan {
-    fn new(body: &Body) -> Self {
+    pub fn new(body: &Body) -> Self {
         let (mut order, is_argument) = (order::topological(body), body.argument_mask());
         order.retain(|id| !is_argument[id.index()]);
         let (mut starts, mut has_loop) = (vec![0], false);
@@ -66,45 +88,20 @@ impl Plan {
         });
         Self { order, starts: starts.into(), loops }
     }
-}
 
-pub struct Walk {
-    pub ports: Ports,
-    /// In the order of the nodes. Some may be inside functions that the body calls.
-    pub clashes: Vec<Rc<Clash>>,
-}
-
-struct Walker<'a, 'g> {
-    engine: &'a mut Engine<'g>,
-    index: usize,
-    body: &'g Body,
-    plan: &'a Plan,
-    ports: Ports,
-    /// By place in the order.
-    clashes: BTreeMap<usize, Rc<Clash>>,
-    /// The nodes before this place have been done at least once.
-    reached: usize,
-    has_given_up_loops: bool,
-    inputs: Vec<FactId>,
-    outputs: Vec<FactId>,
-}
-
-impl Engine<'_> {
     /// Infers body `index` for these arguments.
-    pub fn walk(&mut self, index: usize, arguments: &[FactId]) -> Walk {
-        let body = self.body(index);
-        let plan = self.plans.entry(index).or_insert_with(|| Rc::new(Plan::new(body))).clone();
-        let count = plan.starts[body.nodes.len()] as usize;
-        let mut ports = Ports { starts: plan.starts.clone(), facts: vec![FactId::UNKNOWN; count] };
+    pub fn walk(&self, visitor: &mut impl Visitor, index: usize, body: &Body, arguments: &[FactId]) -> Walk {
+        let count = self.starts[body.nodes.len()] as usize;
+        let mut ports = Ports { starts: self.starts.clone(), facts: vec![FactId::UNKNOWN; count] };
         for (&id, &fact) in body.arguments.iter().zip(arguments) {
             let range = ports.range(id);
             ports.facts[range].fill(fact);
         }
         let mut walker = Walker {
-            engine: self,
+            visitor,
             index,
             body,
-            plan: &plan,
+            plan: self,
             ports,
             clashes: BTreeMap::new(),
             reached: 0,
@@ -117,7 +114,28 @@ impl Engine<'_> {
     }
 }
 
-impl Walker<'_, '_> {
+pub struct Walk {
+    pub ports: Ports,
+    /// In the order of the nodes. Some may be inside functions that the body calls.
+    pub clashes: Vec<Rc<Clash>>,
+}
+
+struct Walker<'a, V> {
+    visitor: &'a mut V,
+    index: usize,
+    body: &'a Body,
+    plan: &'a Plan,
+    ports: Ports,
+    /// By place in the order.
+    clashes: BTreeMap<usize, Rc<Clash>>,
+    /// The nodes before this place have been done at least once.
+    reached: usize,
+    has_given_up_loops: bool,
+    inputs: Vec<FactId>,
+    outputs: Vec<FactId>,
+}
+
+impl<V: Visitor> Walker<'_, V> {
     fn run(&mut self) {
         let (plan, mut stale) = (self.plan, BTreeSet::new());
         let mut repeats_left = REPEATS * self.body.nodes.len();
@@ -152,11 +170,7 @@ impl Walker<'_, '_> {
         }
         self.outputs.clear();
         self.outputs.resize(node.outputs.len(), FactId::UNKNOWN);
-        let outcome = self.engine.call(node, &self.inputs, &mut self.outputs).unwrap_or_else(|| {
-            let clash = |cause| Rc::new(Clash { body: self.index, node: id, cause, inputs: self.inputs.clone() });
-            self.engine.step(node, &self.inputs, &mut self.outputs).map_err(clash)
-        });
-        match outcome {
+        match self.visitor.visit(self.index, id, &self.inputs, &mut self.outputs) {
             Err(clash) => self.clashes.insert(place, clash),
             Ok(()) => self.clashes.remove(&place),
         };
@@ -180,22 +194,23 @@ impl Walker<'_, '_> {
         });
         // Covering its earlier self too, it only ever widens, so the loop settles.
         let earlier = (place < self.reached && !node.outputs.is_empty()).then(|| self.ports.get(id.output(0)));
-        self.inputs.extend(arrived.chain(earlier).reduce(|a, b| self.engine.facts.join(a, b)));
+        self.inputs.extend(arrived.chain(earlier).reduce(|a, b| self.visitor.facts().join(a, b)));
     }
 
     /// The clashes, without those in a branch that a constant predicate never takes.
-    fn live_clashes(&self) -> Vec<Rc<Clash>> {
+    fn live_clashes(&mut self) -> Vec<Rc<Clash>> {
         if self.clashes.is_empty() {
             return Vec::new();
         }
+        let facts = &*self.visitor.facts();
         let mut is_dead = vec![false; self.body.nodes.len()];
         for &id in &self.plan.order {
             let is_dead_input = |input: &Output| {
                 let from = &self.body[input.node];
                 let choice = from.inputs.get(1).filter(|_| matches!(from.kind(), OpKind::Switch | OpKind::SwitchN));
-                let choice = choice.map(|&choice| &self.engine.facts.get(self.ports.get(choice)).elements[..]);
+                let choice = choice.map(|&choice| &facts.get(self.ports.get(choice)).elements[..]);
                 is_dead[input.node.index()]
-                    || matches!(choice, Some(&[Element::Int(port)]) if port != i64::from(input.port))
+                    || matches!(choice, Some(&[Scalar::Int(port)]) if port != i64::from(input.port))
             };
             let node = &self.body[id];
             let mut inputs = node.inputs.iter().filter(|input| !order::is_back_edge(self.body, input.node, id));

@@ -4,6 +4,7 @@ mod element;
 mod encode;
 mod encoded;
 mod native;
+mod shape;
 
 use std::fmt;
 use std::sync::Arc;
@@ -14,6 +15,7 @@ pub(crate) use element::Element;
 pub(crate) use encode::{empty_proto, list_values};
 pub(crate) use encoded::{EncodedTensor, Values};
 pub use native::Native;
+pub(crate) use shape::ValueShape;
 
 use crate::base::error::{Result, bail};
 use crate::base::limits;

@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::Runs;
 use super::guards::{ALWAYS, Guard, Guards};
 use super::library::Library;
-use super::nodes::{dedup, forward_as, forwarder, has_effect, is_op, passed_type, scalar};
+use super::nodes::{dedup, has_effect, passed_type, scalar};
 use super::regions::{Facts, Layout};
 use super::routing;
 use crate::base::error::{Result, bail, quoted};
@@ -77,7 +77,7 @@ impl Lifter<'_> {
             let node = &mut self.body[id];
             if self.guards.of_node[id.index()] == Some(ALWAYS) {
                 continue;
-            } else if is_op(node, "Placeholder") || is_op(node, "PlaceholderV2") {
+            } else if node.is("Placeholder") || node.is("PlaceholderV2") {
                 self.is_pinned[id.index()] = true;
             } else if node.kind() == OpKind::Retval {
                 let input = node.inputs[0];
@@ -101,7 +101,7 @@ impl Lifter<'_> {
             if self.is_guarded(id) {
                 let waiter = match self.stand_ins.get(&id) {
                     Some(&stand_in) => stand_in,
-                    None => self.push(forwarder(self.body[id].name.clone(), Vec::new(), &[]), ALWAYS),
+                    None => self.push(Node::forwarder(self.body[id].name.clone(), Vec::new(), &[]), ALWAYS),
                 };
                 self.stand_ins.insert(id, waiter);
                 self.body[waiter].controls.push(id);
@@ -123,7 +123,7 @@ impl Lifter<'_> {
         let node = &self.body[id];
         let ports = 0..node.outputs.len() as u32;
         let dtypes = ports.clone().map(|port| passed_type(node, port)).collect::<Result<Vec<_>>>()?;
-        let mut stand_in = forwarder(node.name.clone(), ports.map(|port| id.output(port)).collect(), &dtypes);
+        let mut stand_in = Node::forwarder(node.name.clone(), ports.map(|port| id.output(port)).collect(), &dtypes);
         stand_in.controls.extend(dtypes.is_empty().then_some(id));
         if !self.is_guarded(id) {
             self.body[id].name = self.names.claim(&stand_in.name);
@@ -190,13 +190,13 @@ impl Lifter<'_> {
                 let is_idle = node.controls.is_empty() && input_type == Some(dtype);
                 replacements.insert(id, if is_idle { data } else { id.output(0) });
                 passed_type(node, 0)?;
-                forward_as(node, vec![data], &[dtype]);
+                node.forward(vec![data], &[dtype]);
                 is_pivot[id.index()] = true;
             } else if let Some(selection) = guards.selections.get(&id) {
                 node.inputs = selection.positions.iter().map(|&position| node.inputs[position]).collect();
             } else if node.kind() == OpKind::ControlTrigger {
-                forward_as(node, Vec::new(), &[]);
-            } else if (is_op(node, "Identity") || is_op(node, "RefIdentity")) && node.controls.is_empty() {
+                node.forward(Vec::new(), &[]);
+            } else if (node.is("Identity") || node.is("RefIdentity")) && node.controls.is_empty() {
                 let value = origin(node.inputs[0]);
                 origins.insert(id, value);
                 is_pivot[id.index()] = guards.choices(guard).iter().any(|choice| choice.predicate.value == value);

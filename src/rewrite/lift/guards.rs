@@ -7,7 +7,6 @@ use foldhash::HashMap;
 
 use super::NESTING;
 use super::library::Library;
-use super::nodes::is_op;
 use crate::base::error::{Result, bail, quoted};
 use crate::graph::{Body, NodeId, Output};
 use crate::ops::OpKind;
@@ -118,7 +117,7 @@ impl Guards {
                     self.origins.insert(id, origin(&self.origins, node.inputs[0]));
                 }
             }
-            _ if is_op(node, "Identity") || is_op(node, "RefIdentity") => {
+            _ if node.is("Identity") || node.is("RefIdentity") => {
                 self.origins.insert(id, origin(&self.origins, node.inputs[0]));
             }
             _ => {}

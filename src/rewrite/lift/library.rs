@@ -1,9 +1,9 @@
 //! The functions that lifting adds to a graph.
 
-use super::nodes::{check_concrete, dedup, forwarder, has_effect};
+use super::nodes::{check_concrete, dedup, has_effect};
 use super::references;
 use crate::base::error::{Result, bail};
-use crate::graph::{Body, Function, Graph, UniqueNames};
+use crate::graph::{Body, Function, Graph, Node, UniqueNames};
 use crate::ops;
 use crate::proto::NameAttrList;
 
@@ -68,7 +68,7 @@ impl Library {
             let (result, dtype) = (body.results[index], body.dtype(body.results[index]));
             if dtype.is_ref() {
                 let name = names.claim(&format!("{}/read", body[result.node].name));
-                body.results[index] = body.push(forwarder(name, vec![result], &[dtype.base()])).output(0);
+                body.results[index] = body.push(Node::forwarder(name, vec![result], &[dtype.base()])).output(0);
             }
         }
         body.drop_dangling_colocations();

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::frames::{self, Frame, ROOT};
 use super::library::{Callee, Library};
-use super::nodes::{check_output_count, copy_out, dedup, forward, forward_as, forwarder, has_effect, name_scope};
+use super::nodes::{check_output_count, copy_out, dedup, forward, has_effect, name_scope};
 use super::opened::Opened;
 use super::parts::Parts;
 use super::rotation::rotate;
@@ -75,7 +75,7 @@ impl Lifter<'_> {
                 // Nothing repeats, so the nodes can run in the frame around them.
                 for id in [of_kind(OpKind::Enter), of_kind(OpKind::Exit)].concat() {
                     let node = &mut self.body[id];
-                    forward_as(node, node.inputs.clone(), &node.outputs.clone());
+                    node.forward(node.inputs.clone(), &node.outputs.clone());
                 }
                 Ok(frame.members.clone())
             }
@@ -154,7 +154,7 @@ impl Lifter<'_> {
             let mut node = if after[id.index()] && !opened.is_plumbing[id.index()] {
                 node.clone()
             } else if self.targets.contains(&outer(id)) {
-                forwarder(node.name.clone(), Vec::new(), &[])
+                Node::forwarder(node.name.clone(), Vec::new(), &[])
             } else {
                 continue;
             };

@@ -6,20 +6,11 @@ use crate::base::content::Content;
 use crate::base::error::{Result, bail, quoted};
 use crate::base::limits;
 use crate::graph::{Body, Node, NodeId, Output};
-use crate::ops::{Attr, Attrs, OpKind, Origin};
+use crate::ops::Attr;
 use crate::proto::{DataType, TensorProto, TensorShapeProto};
 
-pub fn is_op(node: &Node, name: &str) -> bool {
-    node.op.origin == Origin::TensorFlow && node.op.name == name
-}
-
-/// Ops that write through a reference are not marked stateful.
 pub fn has_effect(node: &Node) -> bool {
-    node.op.is_stateful() || (node.op.input_args().iter().any(|arg| arg.is_ref) && !only_forwards(node))
-}
-
-fn only_forwards(node: &Node) -> bool {
-    node.kind() != OpKind::Other || is_op(node, "RefIdentity")
+    node.op.is_stateful() || node.op.effects().takes_reference
 }
 
 /// The name up to its last slash, or all of it.
@@ -56,36 +47,11 @@ pub fn passed_type(node: &Node, port: u32) -> Result<DataType> {
     }
 }
 
-/// A NoOp, an Identity or an IdentityN, by the number of inputs.
-pub fn forwarder(name: String, inputs: Vec<Output>, dtypes: &[DataType]) -> Node {
-    match *dtypes {
-        [] => Node::builtin(name, "NoOp", [], inputs),
-        [dtype] => {
-            let op = if dtype.is_ref() { "RefIdentity" } else { "Identity" };
-            Node::builtin(name, op, [Attr::of_dtype("T", dtype.base())], inputs)
-        }
-        _ => Node::builtin(name, "IdentityN", [Attr::of_dtypes("T", dtypes.iter().map(|dtype| dtype.base()))], inputs),
-    }
-}
-
 /// Makes `node` pass `inputs` on as its first outputs. It keeps its name, its control inputs and its annotations.
 pub fn forward(node: &mut Node, inputs: Vec<Output>) -> Result<()> {
     let dtypes = (0..inputs.len() as u32).map(|port| passed_type(node, port)).collect::<Result<Vec<_>>>()?;
-    forward_as(node, inputs, &dtypes);
+    node.forward(inputs, &dtypes);
     Ok(())
-}
-
-pub fn forward_as(node: &mut Node, inputs: Vec<Output>, dtypes: &[DataType]) {
-    let plain = forwarder(String::new(), inputs, dtypes);
-    let shapes = node.recorded_shapes().filter(|_| !dtypes.is_empty());
-    let shapes =
-        shapes.map(|shapes| Attr::of_shapes("_output_shapes", shapes.iter().take(dtypes.len()).map(Option::as_deref)));
-    let annotations = node.attrs.iter().filter(|attr| attr.key().starts_with('_') && attr.key() != "_output_shapes");
-    node.attrs = annotations.chain(plain.attrs.iter()).cloned().chain(shapes).collect::<Attrs>();
-    (node.op, node.inputs, node.outputs) = (plain.op, plain.inputs, plain.outputs);
-    if let Some(rare) = &mut node.rare {
-        (rare.full_type, rare.port_names, rare.unindexed_inputs) = Default::default();
-    }
 }
 
 /// A scalar with the value that `tensor` lists, or else zero.

@@ -1,7 +1,7 @@
 //! Divides an opened frame into the loop's condition, its body, and what follows it.
 
 use super::Runs;
-use super::nodes::{forward, has_effect, is_op};
+use super::nodes::{forward, has_effect};
 use super::opened::Opened;
 use crate::base::error::{Result, bail, quoted};
 use crate::graph::order::needed_by;
@@ -98,7 +98,7 @@ fn open_switches(opened: &mut Opened, order: &[NodeId], loop_cond: NodeId) -> Re
         }
         sides[id.index()] = side;
         is_predicate[id.index()] =
-            id == loop_cond || (side == 0 && is_op(node, "Identity") && is_predicate[node.inputs[0].node.index()]);
+            id == loop_cond || (side == 0 && node.is("Identity") && is_predicate[node.inputs[0].node.index()]);
         if node.kind() == OpKind::Switch && is_predicate[node.inputs[1].node.index()] {
             predicates.push(node.inputs[1].node);
             forward(node, vec![node.inputs[0]])?;

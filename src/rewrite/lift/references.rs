@@ -1,13 +1,13 @@
 //! Functions take and return values, so a reference does not survive their boundary.
 
-use super::nodes::{dedup, forward, forwarder, is_op, short};
+use super::nodes::{forward, short};
 use crate::base::error::{Error, Result, quoted};
-use crate::graph::{Body, Node, UniqueNames, order};
+use crate::graph::{Body, Editor, Node, order};
 use crate::ops::OpKind;
 
 /// Whether a copy of the node with the same `shared_name` gives the same reference.
 pub fn is_ref_variable(node: &Node) -> bool {
-    is_op(node, "VariableV2") || is_op(node, "Variable")
+    node.is("VariableV2") || node.is("Variable")
 }
 
 /// Lets nodes that only passed a reference on take a value. Fails for those that need the reference.
@@ -26,7 +26,7 @@ pub fn settle(body: &mut Body) -> Result<()> {
         else {
             continue;
         };
-        if !is_op(node, "RefIdentity") {
+        if !node.is("RefIdentity") {
             let message = format!(
                 "node {} ({}) needs {} as a reference, which cannot pass into or out of a function",
                 quoted(&node.name),
@@ -44,25 +44,24 @@ pub fn settle(body: &mut Body) -> Result<()> {
 /// Reads the references that a conditional or a loop takes, which MLIR's verifier demands. As in
 /// TF1, that is not done before its other inputs are there.
 fn read_operands(body: &mut Body) {
-    let mut names = UniqueNames::new(body.nodes.iter().map(|node| &*node.name));
     let is_argument = body.argument_mask();
-    for id in body.ids() {
-        let node = &body[id];
+    let mut editor = Editor::new(body);
+    for id in editor.ids() {
+        let node = &editor[id];
         let is_call = matches!(node.kind(), OpKind::If | OpKind::Case | OpKind::While);
-        if !is_call || !node.inputs.iter().any(|&input| body.dtype(input).is_ref()) {
+        if !is_call || !node.inputs.iter().any(|&input| editor.dtype(input).is_ref()) {
             continue;
         }
-        let mut ready = forwarder(names.claim(&format!("{}/ready", node.name)), Vec::new(), &[]);
-        ready.controls.extend(node.predecessors().filter(|from| is_argument.get(from.index()) != Some(&true)));
-        dedup(&mut ready.controls);
-        let ready = body.push(ready);
-        for position in 0..body[id].inputs.len() {
-            let input = body[id].inputs[position];
-            if body.dtype(input).is_ref() {
-                let name = names.claim(&format!("{}/read", short(&body[id].name)));
-                let read = Node { controls: vec![ready], ..forwarder(name, vec![input], &[body.dtype(input).base()]) };
-                body[id].inputs[position] = body.push(read).output(0);
+        let controls = node.predecessors().filter(|from| is_argument.get(from.index()) != Some(&true)).collect();
+        let ready = editor.add(Node { controls, ..Node::forwarder(format!("{}/ready", node.name), Vec::new(), &[]) });
+        for (position, input) in editor[id].inputs.clone().into_iter().enumerate() {
+            if editor.dtype(input).is_ref() {
+                let name = format!("{}/read", short(&editor[id].name));
+                let read = Node::forwarder(name, vec![input], &[editor.dtype(input).base()]);
+                let read = editor.add(Node { controls: vec![ready], ..read });
+                editor.set_input(id, position, read.output(0));
             }
         }
     }
+    editor.finish();
 }

@@ -7,9 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::guards::Guards;
 use super::library::Library;
-use super::nodes::{
-    check_output_count, copy_out, dedup, filler, forward, forwarder, is_op, name_scope, passed_type, scalar, short,
-};
+use super::nodes::{check_output_count, copy_out, dedup, filler, forward, name_scope, passed_type, scalar, short};
 use super::references::is_ref_variable;
 use super::regions::{Layout, ROOT};
 use crate::base::error::Result;
@@ -117,7 +115,7 @@ impl Router<'_> {
     fn open(&mut self, index: usize) {
         let conditional = &self.layout.conditionals[index];
         let wanted = format!("{}/{}", self.scope(index), if conditional.predicate.is_index { "Case" } else { "If" });
-        let mut node = forwarder(self.names.claim(&wanted), Vec::new(), &[]);
+        let mut node = Node::forwarder(self.names.claim(&wanted), Vec::new(), &[]);
         node.device = self.body[conditional.namesake].device.clone();
         self.calls[index].node = Some(self.add(node, conditional.region));
     }
@@ -134,8 +132,7 @@ impl Router<'_> {
         self.contents[home].members.push(id);
         let node = &self.body[id];
         let inherited = || self.variables.get(&node.inputs[0].node).copied();
-        let variable =
-            if is_ref_variable(node) { Some(id) } else { is_op(node, "RefIdentity").then(inherited).flatten() };
+        let variable = if is_ref_variable(node) { Some(id) } else { node.is("RefIdentity").then(inherited).flatten() };
         self.variables.extend(variable.map(|variable| (id, variable)));
         let around = ended.or((home != ROOT).then(|| self.layout.regions[home].conditional));
         self.inputs(id, home, ended, guards).map_err(|error| match around {

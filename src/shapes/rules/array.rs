@@ -1,18 +1,19 @@
 //! Ops that make, reshape, join and pad arrays.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::like_first;
+use crate::eval::Scalar;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::fact::{Fact, MOST_ELEMENTS};
+use crate::eval::site::Site;
 use crate::proto::DataType;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::fact::{Element, Fact, MOST_ELEMENTS};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(shape), "Shape ShapeN"),
-    (Sig("-> []"), "Size Rank"),
-    (Sig("-> $0"), "Fill Empty"),
-    (Sig("[] [] [] -> [$2]"), "LinSpace"),
+    (Patterns("-> []"), "Size Rank"),
+    (Patterns("-> $0"), "Fill Empty"),
+    (Patterns("[] [] [] -> [$2]"), "LinSpace"),
     (Code(range), "Range"),
     (Code(one_hot), "OneHot"),
     (Code(reshape), "Reshape"),
@@ -33,8 +34,8 @@ pub const RULES: Family = &[
     (Code(like_first), "ReverseV2 Roll"),
     (Code(reverse), "Reverse"),
     (Code(reverse_sequence), "ReverseSequence"),
-    (Sig("[n] -> [n]"), "InvertPermutation"),
-    (Sig("s -> [..s,..s]"), "Diag"),
+    (Patterns("[n] -> [n]"), "InvertPermutation"),
+    (Patterns("s -> [..s,..s]"), "Diag"),
     (Code(diag_part), "DiagPart"),
     (Code(unravel_index), "UnravelIndex"),
     (Code(fingerprint), "Fingerprint"),
@@ -81,7 +82,7 @@ pub fn reshape(site: &mut Site) -> Step {
     };
     if let Some(source) = site.dims(0) {
         let ((have, open_in), (want, open_out)) = (split(source), split(&target));
-        let is_left_to_fill = site.input(1).elements.contains(&Element::Int(UNKNOWN));
+        let is_left_to_fill = site.input(1).elements.contains(&Scalar::Int(UNKNOWN));
         let fits = match (open_in, open_out) {
             _ if have < 0 || want <= 0 => true,
             (0, 0) => dims::product(source) == dims::product(&target),
@@ -123,13 +124,13 @@ fn squeeze(site: &mut Site) -> Step {
 }
 
 fn transpose(site: &mut Site) -> Step {
-    let order = site.elements(1).or_else(|| Some(vec![Element::Unknown; site.dims(0)?.len()]));
+    let order = site.elements(1).or_else(|| Some(vec![Scalar::Unknown; site.dims(0)?.len()]));
     let order = known(order)?;
     if site.dims(0) == Some(&[]) {
         return site.set(0, []);
     }
     let sizes = site.with_rank(0, order.len())?;
-    let size = |axis: &Element| axis.int().map_or(Ok(UNKNOWN), |axis| Ok(sizes[dims::axis(axis, sizes.len())?]));
+    let size = |axis: &Scalar| axis.int().map_or(Ok(UNKNOWN), |axis| Ok(sizes[dims::axis(axis, sizes.len())?]));
     site.set(0, order.iter().map(size).collect::<Step<Vec<_>>>()?)
 }
 
@@ -213,7 +214,7 @@ fn broadcast_gradient_args(site: &mut Site) -> Step {
     let is_reduced = |shape: &[i64], axis: usize| size(shape, axis) == 1 && shapes[0] != shapes[1];
     let axes = |shape: &Vec<i64>| {
         Fact::vector(
-            (0..rank.min(MOST_ELEMENTS)).filter(|&axis| is_reduced(shape, axis)).map(|axis| Element::Int(axis as i64)),
+            (0..rank.min(MOST_ELEMENTS)).filter(|&axis| is_reduced(shape, axis)).map(|axis| Scalar::Int(axis as i64)),
         )
     };
     site.set_each(shapes.iter().map(axes))

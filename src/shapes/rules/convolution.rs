@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::window::{Images, Layout, windows};
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::site::Site;
 use crate::ops::Attr;
 use crate::proto::Value;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(|site| convolve(site, 2)), "Conv2D _FusedConv2D"),
@@ -28,15 +28,15 @@ pub const RULES: Family = &[
     (Code(|site| shape_from(site, 0, 5)), "Conv3DBackpropInputV2 AvgPool3DGrad"),
     (Code(|site| shape_from(site, 1, 5)), "Conv3DBackpropFilterV2"),
     (
-        Sig("[a,b,c,d] -> [a,b,c,d]"),
+        Patterns("[a,b,c,d] -> [a,b,c,d]"),
         "Conv2DBackpropInputV2 MaxPoolGrad MaxPoolGradV2 MaxPoolGradWithArgmax FractionalMaxPoolGrad LRN",
     ),
-    (Sig("_ [a,b,c,d] -> [a,b,c,d]"), "Conv2DBackpropFilterV2"),
-    (Sig("[a,b,c,d,e] -> [a,b,c,d,e]"), "Conv3DBackpropInput MaxPool3DGrad"),
-    (Sig("_ [a,b,c,d,e] -> [a,b,c,d,e]"), "Conv3DBackpropFilter"),
-    (Sig("s -> s"), "Dilation2DBackpropInput"),
-    (Sig("_ s -> s"), "Dilation2DBackpropFilter"),
-    (Sig("[a,b,c,d] [a,b,c,d] [a,b,c,d] -> [a,b,c,d]"), "LRNGrad"),
+    (Patterns("_ [a,b,c,d] -> [a,b,c,d]"), "Conv2DBackpropFilterV2"),
+    (Patterns("[a,b,c,d,e] -> [a,b,c,d,e]"), "Conv3DBackpropInput MaxPool3DGrad"),
+    (Patterns("_ [a,b,c,d,e] -> [a,b,c,d,e]"), "Conv3DBackpropFilter"),
+    (Patterns("s -> s"), "Dilation2DBackpropInput"),
+    (Patterns("_ s -> s"), "Dilation2DBackpropFilter"),
+    (Patterns("[a,b,c,d] [a,b,c,d] [a,b,c,d] -> [a,b,c,d]"), "LRNGrad"),
     (Code(|site| pool(site, 2)), "MaxPool AvgPool MaxPoolGradGrad MaxPoolGradGradWithArgmax"),
     (Code(|site| pool(site, 2).and_then(|()| site.set(1, site.outputs[0].clone()))), "MaxPoolWithArgmax"),
     (Code(|site| pool(site, 3)), "MaxPool3D _QuantizedMaxPool3D AvgPool3D MaxPool3DGradGrad"),
@@ -46,8 +46,8 @@ pub const RULES: Family = &[
     (Code(|site| patches(site, 3)), "ExtractVolumePatches"),
     (Code(batch_norm), "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 _FusedBatchNormEx"),
     (Code(batch_norm_gradient), "FusedBatchNormGrad FusedBatchNormGradV2 FusedBatchNormGradV3 _FusedBatchNormGradEx"),
-    (Sig("[b,h,w,c] [c] [c] [c] [c] -> [b,h,w,c]"), "BatchNormWithGlobalNormalization"),
-    (Sig("[b,h,w,c] [c] [c] [c] [b,h,w,c] -> [b,h,w,c] [c]"), "BatchNormWithGlobalNormalizationGrad"),
+    (Patterns("[b,h,w,c] [c] [c] [c] [c] -> [b,h,w,c]"), "BatchNormWithGlobalNormalization"),
+    (Patterns("[b,h,w,c] [c] [c] [c] [b,h,w,c] -> [b,h,w,c] [c]"), "BatchNormWithGlobalNormalizationGrad"),
 ];
 
 /// A vectorised layout has the channels in two dimensions, which these rules do not follow.

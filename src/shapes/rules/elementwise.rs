@@ -1,9 +1,9 @@
 //! Ops that keep their input's shape, or broadcast several.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict};
-use crate::shapes::site::Site;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN, conflict};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -17,8 +17,8 @@ pub const RULES: Family = &[
          InvGrad ReciprocalGrad RsqrtGrad SigmoidGrad SqrtGrad TanhGrad",
     ),
     (Code(like_first_with_subtypes), "ZerosLike Conj"),
-    (Sig("s s -> s"), "EluGrad LeakyReluGrad Relu6Grad ReluGrad SeluGrad SoftplusGrad SoftsignGrad"),
-    (Sig("[..b,n] -> [..b,n]"), "Softmax LogSoftmax"),
+    (Patterns("s s -> s"), "EluGrad LeakyReluGrad Relu6Grad ReluGrad SeluGrad SoftplusGrad SoftsignGrad"),
+    (Patterns("[..b,n] -> [..b,n]"), "Softmax LogSoftmax"),
     (
         Code(broadcast),
         "Add AddV2 Atan2 BitwiseAnd BitwiseOr BitwiseXor Complex Div DivNoNan FloorDiv FloorMod Greater GreaterEqual
@@ -26,7 +26,7 @@ pub const RULES: Family = &[
          NextAfter Polygamma Pow RandomGammaGrad RealDiv RightShift SquaredDifference Sub TruncateDiv TruncateMod Xdivy
          Xlog1py Xlogy Zeta",
     ),
-    (Sig("s s -> s"), "ApproximateEqual"),
+    (Patterns("s s -> s"), "ApproximateEqual"),
     (Code(equal), "Equal NotEqual"),
     (Code(add_n), "AddN"),
     (Code(select), "Select"),

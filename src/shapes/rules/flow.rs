@@ -1,12 +1,12 @@
 //! Ops that pass tensors on: identities, TF1 control flow, collectives.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::like_first;
+use crate::eval::dims::{self, Step, UNKNOWN, known};
+use crate::eval::site::Site;
 use crate::ops::Attr;
 use crate::proto::DataType;
-use crate::shapes::dims::{self, Step, UNKNOWN, known};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -25,20 +25,20 @@ pub const RULES: Family = &[
          CollectiveAllToAllV2 CollectiveAllToAllV3 CopyToMesh CopyToMeshGrad CrossReplicaSum NcclAllReduce NcclBroadcast
          NcclReduce Relayout RelayoutLike TPUReplicatedInput _NcclReduceRecv",
     ),
-    (Sig("s -> s"), "TPUReplicatedOutput"),
-    (Sig("-> @shape"), "CollectiveBcastSend"),
-    (Sig("[n,..s] -> [n*@group_size,..s]"), "CollectiveGather"),
-    (Sig("[?,..s] -> [?,..s]"), "CollectiveGatherV2"),
-    (Sig("_ _ [?,..s] -> [?,..s]"), "UnbatchGrad"),
+    (Patterns("s -> s"), "TPUReplicatedOutput"),
+    (Patterns("-> @shape"), "CollectiveBcastSend"),
+    (Patterns("[n,..s] -> [n*@group_size,..s]"), "CollectiveGather"),
+    (Patterns("[?,..s] -> [?,..s]"), "CollectiveGatherV2"),
+    (Patterns("_ _ [?,..s] -> [?,..s]"), "UnbatchGrad"),
     (Code(|site| site.set_each(site.inputs.iter().map(|input| input.dims()))), "SymbolicGradient"),
     (Code(map_function), "MapDefun"),
     (Code(optional), "OptionalFromValue"),
-    (Sig("-> [?]"), "SerializeIterator"),
-    (Sig("-> $3"), "CollectiveBcastRecvV2"),
+    (Patterns("-> [?]"), "SerializeIterator"),
+    (Patterns("-> $3"), "CollectiveBcastRecvV2"),
     (Code(batch), "Batch"),
-    (Sig("[?,..s] -> [?,..s]"), "Unbatch"),
+    (Patterns("[?,..s] -> [?,..s]"), "Unbatch"),
     (
-        Sig("-> []"),
+        Patterns("-> []"),
         "LoopCond ToBool DebugNanCount ComputeBatchSize GetOptions OptionalHasValue IteratorGetNextAsOptional IteratorFromStringHandle
          IteratorFromStringHandleV2 IteratorToStringHandle IteratorGetDevice DatasetCardinality
          DatasetToGraph DatasetToGraphV2 MultiDeviceIteratorFromStringHandle MultiDeviceIteratorToStringHandle

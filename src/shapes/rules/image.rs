@@ -1,38 +1,38 @@
 //! Images: decoding, resizing, boxes, and moving blocks between space, depth and batch.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::window::{Images, Layout};
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (Code(decode), "DecodeJpeg DecodePng DecodeBmp DecodeJxl DecodeAndCropJpeg DecodeImage DecodeWebP"),
-    (Sig("-> [?,?,?,3]"), "DecodeGif"),
-    (Sig("-> [3]"), "ExtractJpegShape"),
-    (Sig("-> []"), "EncodeJpeg EncodeJpegVariableQuality"),
-    (Sig("[..b,?,?,?] -> b"), "EncodePng"),
+    (Patterns("-> [?,?,?,3]"), "DecodeGif"),
+    (Patterns("-> [3]"), "ExtractJpegShape"),
+    (Patterns("-> []"), "EncodeJpeg EncodeJpegVariableQuality"),
+    (Patterns("[..b,?,?,?] -> b"), "EncodePng"),
     (Code(|site| resize(site, 1)), "ResizeArea ResizeBicubic ResizeBilinear ResizeNearestNeighbor ScaleAndTranslate"),
     (Code(|site| resize(site, 1)), "ResizeNearestNeighborGrad ExtractGlimpse ExtractGlimpseV2"),
     (Code(|site| resize(site, 2)), "ImageProjectiveTransformV2 ImageProjectiveTransformV3"),
-    (Sig("_ s -> s"), "ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad"),
+    (Patterns("_ s -> s"), "ResizeBicubicGrad ResizeBilinearGrad ScaleAndTranslateGrad"),
     (Code(crop_and_resize), "CropAndResize"),
-    (Sig("_ _ s -> s"), "CropAndResizeGradBoxes"),
+    (Patterns("_ _ s -> s"), "CropAndResizeGradBoxes"),
     (Code(|site| site.set(0, site.shape_in(3)?.unwrap_or(vec![UNKNOWN; 4]))), "CropAndResizeGradImage"),
     (Code(|site| site.set(0, [site.size_at(1, 0), site.size_at(1, 1), site.sizes::<3>(0)?[2]])), "RandomCrop"),
-    (Sig("[..b,h,w,c] -> [..b,h,w,c]"), "AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation"),
-    (Sig("[..b,3] -> [..b,3]"), "RGBToHSV HSVToRGB"),
-    (Sig("[b,h,w,c] -> [b,h,w,c]"), "DrawBoundingBoxes"),
-    (Sig("s -> s"), "DrawBoundingBoxesV2"),
+    (Patterns("[..b,h,w,c] -> [..b,h,w,c]"), "AdjustContrast AdjustContrastv2 AdjustHue AdjustSaturation"),
+    (Patterns("[..b,3] -> [..b,3]"), "RGBToHSV HSVToRGB"),
+    (Patterns("[b,h,w,c] -> [b,h,w,c]"), "DrawBoundingBoxes"),
+    (Patterns("s -> s"), "DrawBoundingBoxesV2"),
     (
-        Sig("-> [3] [3] [1,1,4]"),
+        Patterns("-> [3] [3] [1,1,4]"),
         "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2 StatelessSampleDistortedBoundingBox",
     ),
-    (Sig("[n,4] [n] -> [?]"), "NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3"),
-    (Sig("-> [?]"), "NonMaxSuppressionWithOverlaps"),
+    (Patterns("[n,4] [n] -> [?]"), "NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3"),
+    (Patterns("-> [?]"), "NonMaxSuppressionWithOverlaps"),
     (Code(padded_suppression), "NonMaxSuppressionV4 NonMaxSuppressionV5"),
     (Code(combined_suppression), "CombinedNonMaxSuppression"),
-    (Sig("[b,?,?,?] -> [b,@post_nms_topn,4] [b,@post_nms_topn]"), "GenerateBoundingBoxProposals"),
+    (Patterns("[b,?,?,?] -> [b,@post_nms_topn,4] [b,@post_nms_topn]"), "GenerateBoundingBoxProposals"),
     (Code(depth_and_space), "DepthToSpace SpaceToDepth"),
     (Code(batch_and_space), "BatchToSpace BatchToSpaceND SpaceToBatch SpaceToBatchND"),
 ];

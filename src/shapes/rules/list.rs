@@ -1,12 +1,12 @@
 //! Tensor lists, tensor arrays and stacks. A handle holds the shape that all its elements have.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::fact::Fact;
+use crate::eval::site::Site;
 use crate::graph::ValueShape;
 use crate::proto::{DataType, Dims};
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::fact::Fact;
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(|site| list(site, 0, site.shape_in(0)?)), "EmptyTensorList TensorListReserve"),
@@ -27,14 +27,14 @@ pub const RULES: Family = &[
     (Code(array_gradient), "TensorArrayGradV3 TensorArrayGradWithShape"),
     (Code(|site| site.set(0, site.held(0))), "TensorArrayReadV3"),
     (Code(array_gather), "TensorArrayGatherV3"),
-    (Sig("-> _ [?]"), "TensorArrayConcatV2 TensorArrayConcatV3"),
-    (Sig("-> [2]"), "TensorArrayV2 TensorArrayGradV2 StackV2"),
+    (Patterns("-> _ [?]"), "TensorArrayConcatV2 TensorArrayConcatV3"),
+    (Patterns("-> [2]"), "TensorArrayV2 TensorArrayGradV2 StackV2"),
     (
-        Sig("-> []"),
+        Patterns("-> []"),
         "TensorListLength TensorArrayScatterV2 TensorArrayScatterV3 TensorArraySizeV2 TensorArraySizeV3
          TensorArraySplitV2 TensorArraySplitV3 TensorArrayWriteV2 TensorArrayWriteV3",
     ),
-    (Sig("_ s -> s"), "StackPush StackPushV2"),
+    (Patterns("_ s -> s"), "StackPush StackPushV2"),
 ];
 
 fn list(site: &mut Site, port: usize, element: Dims) -> Step {

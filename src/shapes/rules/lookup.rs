@@ -1,19 +1,22 @@
 //! Lookup tables and maps.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::shapes::dims::{self, Step, UNKNOWN, known};
-use crate::shapes::site::Site;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN, known};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (Code(dense_table), "MutableDenseHashTableV2 AnonymousMutableDenseHashTable"),
-    (Sig("-> [2]"), "MutableDenseHashTable"),
+    (Patterns("-> [2]"), "MutableDenseHashTable"),
     (Code(find), "LookupTableFindV2"),
     (Code(export), "LookupTableExportV2"),
-    (Sig("-> [?] _"), "LookupTableExport"),
-    (Sig("-> []"), "LookupTableSize LookupTableSizeV2 TensorMapErase TensorMapHasKey TensorMapInsert TensorMapSize"),
-    (Sig("-> [@num_new_vocab] []"), "GenerateVocabRemapping"),
-    (Sig("-> [@num_rows,@num_cols]"), "LoadAndRemapMatrix"),
+    (Patterns("-> [?] _"), "LookupTableExport"),
+    (
+        Patterns("-> []"),
+        "LookupTableSize LookupTableSizeV2 TensorMapErase TensorMapHasKey TensorMapInsert TensorMapSize",
+    ),
+    (Patterns("-> [@num_new_vocab] []"), "GenerateVocabRemapping"),
+    (Patterns("-> [@num_rows,@num_cols]"), "LoadAndRemapMatrix"),
 ];
 
 fn dense_table(site: &mut Site) -> Step {

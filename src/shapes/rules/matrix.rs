@@ -1,32 +1,32 @@
 //! Products and decompositions of matrices, and their diagonals.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::site::Site;
 use crate::proto::Dims;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(multiply), "MatMul SparseMatMul _FusedMatMul"),
     (Code(batch_multiply), "BatchMatMul BatchMatMulV2 BatchMatMulV3"),
     (Code(einsum), "Einsum XlaEinsum"),
     (
-        Sig("[..b,n,n] -> [..b,n,n]"),
+        Patterns("[..b,n,n] -> [..b,n,n]"),
         "Cholesky CholeskyGrad MatrixInverse MatrixExponential MatrixLogarithm MatrixSquareRoot",
     ),
-    (Sig("[..b,n,n] -> b"), "MatrixDeterminant LogMatrixDeterminant"),
-    (Sig("[..b,n,n] -> [..b,n,n] [..b,n]"), "Lu"),
-    (Sig("[..b,n,n] -> [..b,n+1,n]"), "SelfAdjointEig"),
+    (Patterns("[..b,n,n] -> b"), "MatrixDeterminant LogMatrixDeterminant"),
+    (Patterns("[..b,n,n] -> [..b,n,n] [..b,n]"), "Lu"),
+    (Patterns("[..b,n,n] -> [..b,n+1,n]"), "SelfAdjointEig"),
     (Code(eigen), "Eig SelfAdjointEigV2"),
     (Code(qr), "Qr"),
     (Code(svd), "Svd"),
-    (Sig("[..b,n,n] [..b,n,k] -> [..b,n,k]"), "MatrixSolve"),
-    (Sig("[..b,m,n] [..b,m,k] -> [..b,n,k]"), "MatrixSolveLs"),
+    (Patterns("[..b,n,n] [..b,n,k] -> [..b,n,k]"), "MatrixSolve"),
+    (Patterns("[..b,m,n] [..b,m,k] -> [..b,n,k]"), "MatrixSolveLs"),
     (Code(triangular_solve), "MatrixTriangularSolve BandedTriangularSolve"),
-    (Sig("[..b,3,n] [..b,n,k] -> [..b,n,k]"), "TridiagonalSolve"),
-    (Sig("_ _ _ s -> s"), "TridiagonalMatMul"),
-    (Sig("s s -> s"), "Cross"),
-    (Sig("s -> s"), "MatrixBandPart"),
+    (Patterns("[..b,3,n] [..b,n,k] -> [..b,n,k]"), "TridiagonalSolve"),
+    (Patterns("_ _ _ s -> s"), "TridiagonalMatMul"),
+    (Patterns("s s -> s"), "Cross"),
+    (Patterns("s -> s"), "MatrixBandPart"),
     (Code(diagonal_to_matrix), "MatrixDiag MatrixDiagV2 MatrixDiagV3"),
     (Code(diagonal_of_matrix), "MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3"),
     (Code(set_diagonal), "MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3"),

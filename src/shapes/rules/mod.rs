@@ -30,15 +30,15 @@ use foldhash::HashMap;
 
 pub use source::{listed, output_shapes};
 
-use super::dims::Step;
-use super::signature::Signature;
-use super::site::Site;
+use super::pattern::PatternRule;
+use crate::eval::dims::Step;
+use crate::eval::site::Site;
 use crate::ops::{OpType, Origin};
 use crate::proto::DataType;
 
 pub enum Rule {
-    /// See [`Signature`].
-    Sig(&'static str),
+    /// See [`PatternRule`].
+    Patterns(&'static str),
     Code(fn(&mut Site) -> Step),
 }
 
@@ -75,13 +75,13 @@ const FAMILIES: &[Family] = &[
 pub struct Entry {
     rule: &'static Rule,
     /// Boxed, since few of the table's are ever parsed.
-    signature: OnceLock<Box<Signature>>,
+    parsed: OnceLock<Box<PatternRule>>,
 }
 
 impl Entry {
     pub fn apply(&self, site: &mut Site) -> Step {
         match *self.rule {
-            Rule::Sig(text) => self.signature.get_or_init(|| Signature::parse(text).into()).apply(site),
+            Rule::Patterns(text) => self.parsed.get_or_init(|| PatternRule::parse(text).into()).apply(site),
             Rule::Code(code) => code(site),
         }
     }
@@ -93,14 +93,14 @@ fn rules(families: &'static [Family]) -> impl Iterator<Item = (&'static str, &'s
 }
 
 fn table(families: &'static [Family]) -> HashMap<&'static str, Entry> {
-    rules(families).map(|(name, rule)| (name, Entry { rule, signature: OnceLock::new() })).collect()
+    rules(families).map(|(name, rule)| (name, Entry { rule, parsed: OnceLock::new() })).collect()
 }
 
 pub fn find(op: &OpType) -> Option<&'static Entry> {
     // Without inference few ops but sources are looked up, and then the large table is never made.
     static TABLES: [LazyLock<HashMap<&str, Entry>>; 2] =
         [LazyLock::new(|| table(&FAMILIES[..1])), LazyLock::new(|| table(&FAMILIES[1..]))];
-    static DATASET: Entry = Entry { rule: &Rule::Sig("-> []"), signature: OnceLock::new() };
+    static DATASET: Entry = Entry { rule: &Rule::Patterns("-> []"), parsed: OnceLock::new() };
     let makes_dataset = || matches!(op.output_args(), [only] if only.r#type() == DataType::DtVariant);
     let dataset = || (op.name.contains("Dataset") && makes_dataset()).then_some(&DATASET);
     TABLES.iter().find_map(|table| table.get(&*op.name)).or_else(dataset).filter(|_| op.origin == Origin::TensorFlow)
@@ -115,7 +115,7 @@ mod tests {
         let mut seen = foldhash::HashSet::default();
         let is_wrong = |&(name, rule): &(&'static str, &Rule)| match (crate::ops::builtin(name), rule) {
             (None, _) => true,
-            (Some(op), Rule::Sig(text)) if !Signature::parse(text).fits(&op) => true,
+            (Some(op), Rule::Patterns(text)) if !PatternRule::parse(text).fits(&op) => true,
             _ => !seen.insert(name),
         };
         assert_eq!(rules(FAMILIES).filter(is_wrong).map(|(name, _)| name).collect::<Vec<_>>(), [""; 0]);

@@ -1,18 +1,18 @@
 //! Examples, CSV and other records.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 use crate::proto::Dims;
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(|site| examples(site, Some(&site.sizes::<1>(0)?))), "ParseExample ParseSequenceExample"),
     (Code(|site| examples(site, site.dims(0))), "ParseExampleV2 ParseSequenceExampleV2"),
     (Code(|site| examples(site, Some(&[]))), "ParseSingleExample ParseSingleSequenceExample"),
-    (Sig("s -> s"), "DecodeCSV"),
+    (Patterns("s -> s"), "DecodeCSV"),
     (Code(decode_proto), "DecodeProtoV2"),
-    (Sig("_ [..b,?] -> b"), "EncodeProto"),
+    (Patterns("_ [..b,?] -> b"), "EncodeProto"),
 ];
 
 /// All these ops name their outputs alike. Those of a feature list have a dimension for time.

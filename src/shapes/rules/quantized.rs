@@ -1,10 +1,10 @@
 //! Quantized ops. Most have the shape of their plain op, then a minimum and a maximum.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::{array, convolution, elementwise, image, matrix};
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -13,18 +13,21 @@ pub const RULES: Family = &[
          QuantizeAndDequantize QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4 UniformDequantize
          UniformQuantize UniformQuantizedClipByValue UniformRequantize",
     ),
-    (Sig("[..b,c] -> [..b,c]"), "FakeQuantWithMinMaxVarsPerChannel"),
-    (Sig("s s -> s []"), "FakeQuantWithMinMaxVarsGradient"),
-    (Sig("[..b,c] [..b,c] [c] [c] -> [..b,c] [c]"), "FakeQuantWithMinMaxVarsPerChannelGradient"),
+    (Patterns("[..b,c] -> [..b,c]"), "FakeQuantWithMinMaxVarsPerChannel"),
+    (Patterns("s s -> s []"), "FakeQuantWithMinMaxVarsGradient"),
+    (Patterns("[..b,c] [..b,c] [c] [c] -> [..b,c] [c]"), "FakeQuantWithMinMaxVarsPerChannelGradient"),
     (Code(|site| quantize(site, 1)), "QuantizeV2"),
     (Code(|site| quantize(site, 2)), "QuantizeAndDequantizeV4Grad"),
     (
-        Sig("s -> s []"),
+        Patterns("s -> s []"),
         "QuantizeDownAndShrinkRange Requantize RequantizePerChannel QuantizedRelu QuantizedRelu6 QuantizedReluX
          QuantizedInstanceNorm",
     ),
-    (Sig("[b,h,w,c] _ _ [c] _ _ [c] _ _ [c] _ _ [c] -> [b,h,w,c] []"), "QuantizedBatchNormWithGlobalNormalization"),
-    (Sig("-> []"), "RequantizationRange RequantizationRangePerChannel"),
+    (
+        Patterns("[b,h,w,c] _ _ [c] _ _ [c] _ _ [c] _ _ [c] -> [b,h,w,c] []"),
+        "QuantizedBatchNormWithGlobalNormalization",
+    ),
+    (Patterns("-> []"), "RequantizationRange RequantizationRangePerChannel"),
     (Code(|site| with_range(site, elementwise::broadcast)), "QuantizedAdd QuantizedMul"),
     (Code(elementwise::broadcast), "UniformQuantizedAdd"),
     (Code(|site| with_range(site, elementwise::bias_add)), "QuantizedBiasAdd"),

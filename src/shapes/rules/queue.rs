@@ -1,23 +1,23 @@
 //! Queues, barriers, readers and accumulators.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (Code(|site| dequeue(site, &[])), "QueueDequeueV2"),
     (Code(|site| dequeue(site, &[site.size_in(1)])), "QueueDequeueManyV2"),
     (Code(|site| dequeue(site, &[UNKNOWN])), "QueueDequeueUpToV2"),
     (
-        Sig("-> []"),
+        Patterns("-> []"),
         "QueueIsClosed QueueIsClosedV2 QueueSize QueueSizeV2 BarrierIncompleteSize BarrierReadySize ReaderRead
          ReaderReadV2 ReaderNumRecordsProduced ReaderNumRecordsProducedV2 ReaderNumWorkUnitsCompleted
          ReaderNumWorkUnitsCompletedV2 ReaderSerializeState ReaderSerializeStateV2 AccumulatorNumAccumulated
          ResourceAccumulatorNumAccumulated",
     ),
-    (Sig("-> [?]"), "ReaderReadUpTo ReaderReadUpToV2"),
-    (Sig("-> [2]"), "FakeQueue"),
+    (Patterns("-> [?]"), "ReaderReadUpTo ReaderReadUpToV2"),
+    (Patterns("-> [2]"), "FakeQueue"),
 ];
 
 /// A queue's handle may hold a shape for each component.

@@ -1,34 +1,34 @@
 //! Random numbers and samplers.
 
 use super::Family;
-use super::Rule::Sig;
+use super::Rule::Patterns;
 
 pub const RULES: Family = &[
     (
-        Sig("-> $0"),
+        Patterns("-> $0"),
         "RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal ParameterizedTruncatedNormal
          NonDeterministicInts StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomUniformInt
          StatelessRandomUniformIntV2 StatelessRandomUniformFullInt StatelessRandomUniformFullIntV2 StatelessRandomNormal
          StatelessRandomNormalV2 StatelessTruncatedNormal StatelessTruncatedNormalV2 StatelessRandomBinomial
          StatelessParameterizedTruncatedNormal StatelessRandomGammaV2 StatelessRandomGammaV3 StatelessRandomPoisson",
     ),
-    (Sig("-> $1"), "StatefulStandardNormal"),
+    (Patterns("-> $1"), "StatefulStandardNormal"),
     (
-        Sig("-> $2"),
+        Patterns("-> $2"),
         "StatefulStandardNormalV2 StatefulTruncatedNormal StatefulUniform StatefulUniformFullInt StatefulUniformInt
          StatefulRandomBinomial",
     ),
-    (Sig("_ s -> [..$0,..s]"), "RandomGamma RandomPoisson RandomPoissonV2"),
-    (Sig("s -> s"), "RandomShuffle StatelessShuffle"),
-    (Sig("[b,?] -> [b,$1]"), "Multinomial StatelessMultinomial"),
-    (Sig("-> [1] [2]"), "StatelessRandomGetKeyCounter"),
-    (Sig("-> [1] [2] []"), "StatelessRandomGetKeyCounterAlg"),
-    (Sig("-> [3]"), "RngReadAndSkip"),
-    (Sig("-> [$1,$0]"), "SobolSample"),
+    (Patterns("_ s -> [..$0,..s]"), "RandomGamma RandomPoisson RandomPoissonV2"),
+    (Patterns("s -> s"), "RandomShuffle StatelessShuffle"),
+    (Patterns("[b,?] -> [b,$1]"), "Multinomial StatelessMultinomial"),
+    (Patterns("-> [1] [2]"), "StatelessRandomGetKeyCounter"),
+    (Patterns("-> [1] [2] []"), "StatelessRandomGetKeyCounterAlg"),
+    (Patterns("-> [3]"), "RngReadAndSkip"),
+    (Patterns("-> [$1,$0]"), "SobolSample"),
     (
-        Sig("[b,?] -> [@num_sampled] [b,@num_true] [@num_sampled]"),
+        Patterns("[b,?] -> [@num_sampled] [b,@num_true] [@num_sampled]"),
         "AllCandidateSampler FixedUnigramCandidateSampler LearnedUnigramCandidateSampler LogUniformCandidateSampler
          ThreadUnsafeUnigramCandidateSampler UniformCandidateSampler",
     ),
-    (Sig("-> [?]"), "ComputeAccidentalHits"),
+    (Patterns("-> [?]"), "ComputeAccidentalHits"),
 ];

@@ -1,27 +1,27 @@
 //! Recurrent cells and connectionist temporal classification.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
-    (Sig("[b,?] [?,c] -> [b,c]"), "LSTMBlockCell GRUBlockCell"),
-    (Sig("[b,?] [?,c] -> [b,c] [b,c*4] [c]"), "LSTMBlockCellGrad"),
-    (Sig("[b,i] [?,c] [?,w] -> [b,i] [b,c] [b,c] [b,w]"), "GRUBlockCellGrad"),
-    (Sig("_ [t,b,?] _ _ _ _ _ _ [g] -> [t,b,g/4]"), "BlockLSTM BlockLSTMV2"),
+    (Patterns("[b,?] [?,c] -> [b,c]"), "LSTMBlockCell GRUBlockCell"),
+    (Patterns("[b,?] [?,c] -> [b,c] [b,c*4] [c]"), "LSTMBlockCellGrad"),
+    (Patterns("[b,i] [?,c] [?,w] -> [b,i] [b,c] [b,c] [b,w]"), "GRUBlockCellGrad"),
+    (Patterns("_ [t,b,?] _ _ _ _ _ _ [g] -> [t,b,g/4]"), "BlockLSTM BlockLSTMV2"),
     (
-        Sig("_ [t,b,i] [c,d] [e,f] [g,h] [j] [k] [l] [m] -> [t,b,i] [c,d] [e,f] [g,h] [j] [k] [l] [m]"),
+        Patterns("_ [t,b,i] [c,d] [e,f] [g,h] [j] [k] [l] [m] -> [t,b,i] [c,d] [e,f] [g,h] [j] [k] [l] [m]"),
         "BlockLSTMGrad BlockLSTMGradV2",
     ),
     (Code(cudnn), "CudnnRNN CudnnRNNV2 CudnnRNNV3"),
-    (Sig("a b c d -> a b c d"), "CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3"),
-    (Sig("-> [1]"), "CudnnRNNParamsSize"),
-    (Sig("-> [?]"), "CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2"),
-    (Sig("-> [?,?] [?]"), "CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2"),
-    (Sig("[t,b,c] _ _ [b] -> [b] [t,b,c]"), "CTCLoss CTCLossV2"),
-    (Sig("[?,b,?] [b] -> [?,2] [?] [2] [b,1]"), "CTCGreedyDecoder"),
-    (Sig("[?,b,?] [b] -> [?,2] [?] [2] [b,@top_paths]"), "CTCBeamSearchDecoder"),
+    (Patterns("a b c d -> a b c d"), "CudnnRNNBackprop CudnnRNNBackpropV2 CudnnRNNBackpropV3"),
+    (Patterns("-> [1]"), "CudnnRNNParamsSize"),
+    (Patterns("-> [?]"), "CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2"),
+    (Patterns("-> [?,?] [?]"), "CudnnRNNParamsToCanonical CudnnRNNParamsToCanonicalV2"),
+    (Patterns("[t,b,c] _ _ [b] -> [b] [t,b,c]"), "CTCLoss CTCLossV2"),
+    (Patterns("[?,b,?] [b] -> [?,2] [?] [2] [b,1]"), "CTCGreedyDecoder"),
+    (Patterns("[?,b,?] [b] -> [?,2] [?] [2] [b,@top_paths]"), "CTCBeamSearchDecoder"),
 ];
 
 fn cudnn(site: &mut Site) -> Step {

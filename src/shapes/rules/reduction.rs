@@ -1,45 +1,48 @@
 //! Reductions, scans, segments, sorting and counting.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::like_first;
 use super::slice::after_prefix;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::site::Site;
 use crate::proto::Dims;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
     (Code(reduce), "Sum Prod Mean Min Max All Any EuclideanNorm ReduceJoin"),
     (Code(arg_extreme), "ArgMax ArgMin"),
     (Code(like_first), "Cumsum Cumprod CumulativeLogsumexp"),
-    (Sig("-> []"), "L2Loss"),
-    (Sig("[?,..s] [?] -> [?,..s]"), "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum"),
+    (Patterns("-> []"), "L2Loss"),
+    (Patterns("[?,..s] [?] -> [?,..s]"), "SegmentMax SegmentMean SegmentMin SegmentProd SegmentSum"),
     (
         Code(unsorted_segments),
         "UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum UnsortedSegmentJoin SegmentMaxV2
          SegmentMinV2 SegmentProdV2 SegmentSumV2",
     ),
-    (Sig("[?,..s] [n] [n] -> [?,..s]"), "SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum"),
+    (Patterns("[?,..s] [n] [n] -> [?,..s]"), "SparseSegmentMean SparseSegmentSqrtN SparseSegmentSum"),
     (
-        Sig("[?,..s] [n] [n] -> [$3,..s]"),
+        Patterns("[?,..s] [n] [n] -> [$3,..s]"),
         "SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments SparseSegmentSumWithNumSegments
          SparseSegmentMeanGrad SparseSegmentSqrtNGrad SparseSegmentSumGrad",
     ),
-    (Sig("[?,..s] [n] [n] -> [?,..s] [?]"), "SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2"),
+    (
+        Patterns("[?,..s] [n] [n] -> [?,..s] [?]"),
+        "SparseSegmentMeanGradV2 SparseSegmentSqrtNGradV2 SparseSegmentSumGradV2",
+    ),
     (Code(|site| top(site, site.attr_int("k")?.max(UNKNOWN))), "TopK"),
     (Code(|site| top(site, site.size_in(1))), "TopKV2"),
     (Code(approximate_top), "ApproxTopK"),
-    (Sig("[b,?] -> [b,@k]"), "TopKUnique TopKWithUnique"),
-    (Sig("[b,?] -> [b]"), "KthOrderStatistic"),
-    (Sig("[..b,?] -> b"), "NthElement"),
-    (Sig("[b,?] [b] -> [b]"), "InTopK InTopKV2"),
-    (Sig("s -> s"), "IsotonicRegression"),
-    (Sig("[m,n] -> [m,n]"), "MakeUnique"),
-    (Sig("-> [$1]"), "Bincount"),
-    (Sig("-> [$2]"), "HistogramFixedWidth"),
+    (Patterns("[b,?] -> [b,@k]"), "TopKUnique TopKWithUnique"),
+    (Patterns("[b,?] -> [b]"), "KthOrderStatistic"),
+    (Patterns("[..b,?] -> b"), "NthElement"),
+    (Patterns("[b,?] [b] -> [b]"), "InTopK InTopKV2"),
+    (Patterns("s -> s"), "IsotonicRegression"),
+    (Patterns("[m,n] -> [m,n]"), "MakeUnique"),
+    (Patterns("-> [$1]"), "Bincount"),
+    (Patterns("-> [$2]"), "HistogramFixedWidth"),
     (Code(dense_bincount), "DenseBincount"),
     (Code(sparse_bincount), "SparseBincount"),
-    (Sig("-> [?,$2]"), "RaggedBincount"),
+    (Patterns("-> [?,$2]"), "RaggedBincount"),
 ];
 
 /// The shape of `source` reduced over the axes in input `axes`.

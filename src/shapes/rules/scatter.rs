@@ -1,11 +1,11 @@
 //! Ops that write into parts of an array.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::like_first;
 use super::slice::after_prefix;
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -15,7 +15,7 @@ pub const RULES: Family = &[
          TensorScatterMin TensorScatterSub TensorScatterUpdate StridedSliceAssign TensorStridedSliceUpdate InplaceAdd
          InplaceSub InplaceUpdate _ParallelConcatUpdate",
     ),
-    (Sig("-> $2"), "ScatterNd"),
+    (Patterns("-> $2"), "ScatterNd"),
     (Code(stitch), "DynamicStitch ParallelDynamicStitch"),
 ];
 

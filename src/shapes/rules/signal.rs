@@ -1,24 +1,24 @@
 //! Fourier transforms and audio.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::window::windows;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
-    (Sig("[..b,n] -> [..b,n]"), "FFT IFFT"),
-    (Sig("[..b,m,n] -> [..b,m,n]"), "FFT2D IFFT2D"),
-    (Sig("[..b,l,m,n] -> [..b,l,m,n]"), "FFT3D IFFT3D"),
+    (Patterns("[..b,n] -> [..b,n]"), "FFT IFFT"),
+    (Patterns("[..b,m,n] -> [..b,m,n]"), "FFT2D IFFT2D"),
+    (Patterns("[..b,l,m,n] -> [..b,l,m,n]"), "FFT3D IFFT3D"),
     (Code(|site| real_transform(site, 1)), "RFFT IRFFT"),
     (Code(|site| real_transform(site, 2)), "RFFT2D IRFFT2D"),
     (Code(|site| real_transform(site, 3)), "RFFT3D IRFFT3D"),
     (Code(decode_wav), "DecodeWav"),
     (Code(micro_frontend), "AudioMicrofrontend"),
     (Code(|site| site.set(0, site.dims(0).map(|dims| vec![UNKNOWN; dims.len()]))), "FFTND IFFTND RFFTND IRFFTND"),
-    (Sig("-> []"), "EncodeWav"),
+    (Patterns("-> []"), "EncodeWav"),
     (Code(spectrogram), "AudioSpectrogram"),
-    (Sig("[c,n,?] -> [c,n,@dct_coefficient_count]"), "Mfcc"),
+    (Patterns("[c,n,?] -> [c,n,@dct_coefficient_count]"), "Mfcc"),
 ];
 
 fn real_transform(site: &mut Site, rank: usize) -> Step {

@@ -1,18 +1,19 @@
 //! Ops that take parts of an array.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 
+use crate::eval::Scalar;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::fact::Fact;
+use crate::eval::site::Site;
+use crate::eval::slicing::{self, Cut};
 use crate::proto::Dims;
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::fact::{Element, Fact};
-use crate::shapes::site::Site;
-use crate::shapes::slicing::{self, Cut};
 
 pub const RULES: Family = &[
     (Code(slice), "Slice"),
     (Code(strided_slice), "StridedSlice"),
-    (Sig("-> $0"), "StridedSliceGrad"),
+    (Patterns("-> $0"), "StridedSliceGrad"),
     (Code(split), "Split"),
     (Code(split_v), "SplitV"),
     (Code(unpack), "Unpack"),
@@ -24,10 +25,10 @@ pub const RULES: Family = &[
     (Code(dynamic_partition), "DynamicPartition"),
     (Code(where_true), "Where"),
     (Code(unique), "Unique"),
-    (Sig("s -> [?] s [?]"), "UniqueWithCounts"),
+    (Patterns("s -> [?] s [?]"), "UniqueWithCounts"),
     (Code(unique_along_axis), "UniqueV2 UniqueWithCountsV2"),
     (Code(list_diff), "ListDiff"),
-    (Sig("[?,?] [b,n] -> [b,n]"), "LowerBound UpperBound"),
+    (Patterns("[?,?] [b,n] -> [b,n]"), "LowerBound UpperBound"),
 ];
 
 fn slice(site: &mut Site) -> Step {
@@ -126,7 +127,7 @@ fn dynamic_partition(site: &mut Site) -> Step {
 fn where_true(site: &mut Site) -> Step {
     site.set(0, [UNKNOWN, dims::rank(site.dims(0))])?;
     let (&[_], Some(flags)) = (site.ranked(0)?, site.ints(0)) else { return Ok(()) };
-    let places = (0..).zip(flags).filter(|&(_, flag)| flag != 0).map(|(place, _)| Element::Int(place));
+    let places = (0..).zip(flags).filter(|&(_, flag)| flag != 0).map(|(place, _)| Scalar::Int(place));
     let elements: Vec<_> = places.collect();
     site.set(0, Fact { shape: Some(vec![elements.len() as i64, 1]).into(), elements })
 }
@@ -136,10 +137,10 @@ fn unique(site: &mut Site) -> Step {
     let mut distinct = Vec::new();
     let mut number = |value: i64| {
         distinct.extend((!distinct.contains(&value)).then_some(value));
-        Element::Int(distinct.iter().take_while(|&&earlier| earlier != value).count() as i64)
+        Scalar::Int(distinct.iter().take_while(|&&earlier| earlier != value).count() as i64)
     };
     site.set(1, Fact::vector(known(site.ints(0))?.into_iter().map(&mut number)))?;
-    site.set(0, Fact::vector(distinct.into_iter().map(Element::Int)))
+    site.set(0, Fact::vector(distinct.into_iter().map(Scalar::Int)))
 }
 
 fn unique_along_axis(site: &mut Site) -> Step {
@@ -158,6 +159,6 @@ fn list_diff(site: &mut Site) -> Step {
     site.set_from(0, [UNKNOWN])?;
     let (all, removed) = (known(site.ints(0))?, known(site.ints(1))?);
     let kept = || (0..).zip(&all).filter(|(_, value)| !removed.contains(value));
-    site.set(0, Fact::vector(kept().map(|(_, &value)| Element::Int(value))))?;
-    site.set(1, Fact::vector(kept().map(|(place, _)| Element::Int(place))))
+    site.set(0, Fact::vector(kept().map(|(_, &value)| Scalar::Int(value))))?;
+    site.set(1, Fact::vector(kept().map(|(place, _)| Scalar::Int(place))))
 }

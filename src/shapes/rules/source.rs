@@ -1,12 +1,12 @@
 //! Ops without inputs, and others whose attributes give their shapes.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::graph::Tensor;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{Step, Stop, conflict, known};
+use crate::eval::site::Site;
 use crate::ops::Attr;
 use crate::proto::DataType;
-use crate::shapes::dims::{Step, Stop, conflict, known};
-use crate::shapes::site::Site;
+use crate::tensor::EncodedTensor;
 
 pub const RULES: Family = &[
     (Code(constant), "Const"),
@@ -27,13 +27,13 @@ pub const RULES: Family = &[
          DatasetToSingleElement ReduceDataset UncompressElement GetElementAtIndex",
     ),
     (
-        Sig("-> @shape"),
+        Patterns("-> @shape"),
         "PlaceholderV2 VariableV2 TemporaryVariable ImmutableConst FakeParam CollectiveBcastRecv InfeedDequeue
          OutfeedDequeue TPUDummyInput XlaCustomCall XlaRecv XlaRecvFromHost _ParallelConcatStart _ScopedAllocator
          _ScopedAllocatorConcat AccumulateNV2 ParallelConcat PlaceholderWithDefault OutfeedDequeueV2",
     ),
     (
-        Sig("-> []"),
+        Patterns("-> []"),
         "AnonymousHashTable AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 AnonymousMemoryCache
          AnonymousMultiDeviceIterator AnonymousMultiDeviceIteratorV3 BoostedTreesEnsembleResourceHandleOp
          BoostedTreesQuantileStreamResourceHandleOp CompositeTensorVariantFromComponents ComputeDedupDataSize
@@ -48,20 +48,20 @@ pub const RULES: Family = &[
          XlaRecvTPUEmbeddingDeduplicationDataV2 XlaReplicaId",
     ),
     // TensorFlow's own tests have these. Its other test ops have no shapes.
-    (Sig("-> []"), "GraphDefVersion KernelLabel StubResourceHandleOp"),
+    (Patterns("-> []"), "GraphDefVersion KernelLabel StubResourceHandleOp"),
     // An old handle is a container's name and the resource's.
     (
-        Sig("-> [2]"),
+        Patterns("-> [2]"),
         "Barrier ConditionalAccumulator FIFOQueue FixedLengthRecordReader HashTable IdentityReader LMDBReader
          MutableHashTable MutableHashTableOfTensors PaddingFIFOQueue PriorityQueue RandomShuffleQueue
          ResourceConditionalAccumulator SparseConditionalAccumulator Stack TFRecordReader TextLineReader
          WholeFileReader",
     ),
-    (Sig("-> [3]"), "_XlaCompileMlirPlaceholderProgramKey"),
-    (Sig("-> [] [3] []"), "TPUCompile"),
-    (Sig("-> [] [3]"), "_TPUCompileMlir"),
+    (Patterns("-> [3]"), "_XlaCompileMlirPlaceholderProgramKey"),
+    (Patterns("-> [] [3] []"), "TPUCompile"),
+    (Patterns("-> [] [3]"), "_TPUCompileMlir"),
     (
-        Sig("-> [?,?]"),
+        Patterns("-> [?,?]"),
         "RetrieveTPUEmbeddingADAMParameters RetrieveTPUEmbeddingAdadeltaParameters RetrieveTPUEmbeddingAdagradParameters
          RetrieveTPUEmbeddingAdagradMomentumParameters RetrieveTPUEmbeddingCenteredRMSPropParameters
          RetrieveTPUEmbeddingFTRLParameters RetrieveTPUEmbeddingFrequencyEstimatorParameters
@@ -69,12 +69,12 @@ pub const RULES: Family = &[
          RetrieveTPUEmbeddingProximalAdagradParameters RetrieveTPUEmbeddingProximalYogiParameters
          RetrieveTPUEmbeddingRMSPropParameters RetrieveTPUEmbeddingStochasticGradientDescentParameters",
     ),
-    (Sig("-> [?]"), "ConfigureAndInitializeGlobalTPU TPUOrdinalSelector"),
-    (Sig("-> [?,?]"), "ComputeDedupDataTupleMask ComputeDedupDataTupleMaskV2"),
+    (Patterns("-> [?]"), "ConfigureAndInitializeGlobalTPU TPUOrdinalSelector"),
+    (Patterns("-> [?,?]"), "ComputeDedupDataTupleMask ComputeDedupDataTupleMaskV2"),
 ];
 
 fn constant(site: &mut Site) -> Step {
-    let tensor = known(site.node.attr("value").and_then(Tensor::of_attr))?;
+    let tensor = known(site.node.attr("value").and_then(EncodedTensor::of_attr))?;
     site.set(0, tensor.map_err(|error| Stop::Conflict(error.message().to_owned()))?.dims)
 }
 

@@ -1,45 +1,45 @@
 //! Sparse and ragged tensors, and sets. A sparse tensor is its indices, its values and its shape.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::reduction::reduced;
+use crate::eval::dims::{self, Step, UNKNOWN, known};
+use crate::eval::site::Site;
 use crate::ops::Attr;
-use crate::shapes::dims::{self, Step, UNKNOWN, known};
-use crate::shapes::site::Site;
 
 pub const RULES: Family = &[
-    (Sig("-> $1"), "SparseToDense"),
-    (Sig("_ _ [r] -> [?,r] [?] [r]"), "SparseAdd"),
-    (Sig("_ [a,?] [b,?] -> [a] [b]"), "SparseAddGrad"),
+    (Patterns("-> $1"), "SparseToDense"),
+    (Patterns("_ _ [r] -> [?,r] [?] [r]"), "SparseAdd"),
+    (Patterns("_ [a,?] [b,?] -> [a] [b]"), "SparseAddGrad"),
     (Code(concatenate), "SparseConcat"),
-    (Sig("-> [?,2] [?] [2]"), "SparseCross SparseCrossV2 SparseCrossHashed"),
-    (Sig("[n,?] -> [n]"), "SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul"),
-    (Sig("_ [n] -> [n]"), "SparseSoftmax"),
+    (Patterns("-> [?,2] [?] [2]"), "SparseCross SparseCrossV2 SparseCrossHashed"),
+    (Patterns("[n,?] -> [n]"), "SparseDenseCwiseAdd SparseDenseCwiseDiv SparseDenseCwiseMul"),
+    (Patterns("_ [n] -> [n]"), "SparseSoftmax"),
     (Code(fill_empty_rows), "SparseFillEmptyRows"),
-    (Sig("[n] -> [n] []"), "SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad"),
+    (Patterns("[n] -> [n] []"), "SparseFillEmptyRowsGrad RaggedFillEmptyRowsGrad"),
     (Code(|site| site.set(0, reduced(site, site.shape_in(2)?.as_deref(), 3)?)), "SparseReduceMax SparseReduceSum"),
-    (Sig("[n,r] [m] -> [n,r] [m]"), "SparseReorder"),
-    (Sig("[n,?] _ [r] -> [n,r] [r]"), "SparseReshape"),
-    (Sig("_ _ [r] -> [?,r] [?] [r]"), "SparseSlice"),
-    (Sig("_ [n,?] -> [n]"), "SparseSliceGrad"),
+    (Patterns("[n,r] [m] -> [n,r] [m]"), "SparseReorder"),
+    (Patterns("[n,?] _ [r] -> [n,r] [r]"), "SparseReshape"),
+    (Patterns("_ _ [r] -> [?,r] [?] [r]"), "SparseSlice"),
+    (Patterns("_ [n,?] -> [n]"), "SparseSliceGrad"),
     (Code(split), "SparseSplit"),
-    (Sig("-> [?,?] [?]"), "SparseSparseMaximum SparseSparseMinimum"),
-    (Sig("_ _ _ s -> s"), "SparseTensorDenseAdd"),
+    (Patterns("-> [?,?] [?]"), "SparseSparseMaximum SparseSparseMinimum"),
+    (Patterns("_ _ _ s -> s"), "SparseTensorDenseAdd"),
     (Code(multiply), "SparseTensorDenseMatMul"),
-    (Sig("-> [3]"), "SerializeSparse"),
-    (Sig("-> [?,3]"), "SerializeManySparse"),
-    (Sig("-> []"), "AddSparseToTensorsMap"),
-    (Sig("-> [?]"), "AddManySparseToTensorsMap"),
+    (Patterns("-> [3]"), "SerializeSparse"),
+    (Patterns("-> [?,3]"), "SerializeManySparse"),
+    (Patterns("-> []"), "AddSparseToTensorsMap"),
+    (Patterns("-> [?]"), "AddManySparseToTensorsMap"),
     (Code(ragged_cross), "RaggedCross"),
-    (Sig("[n] [n] -> [?] [?] [?] [n]"), "RaggedFillEmptyRows"),
-    (Sig("-> [?] _"), "RaggedTensorFromVariant"),
+    (Patterns("[n] [n] -> [?] [?] [?] [n]"), "RaggedFillEmptyRows"),
+    (Patterns("-> [?] _"), "RaggedTensorFromVariant"),
     (Code(ragged_to_variant), "RaggedTensorToVariant"),
-    (Sig("-> $2"), "RaggedTensorToVariantGradient"),
+    (Patterns("-> $2"), "RaggedTensorToVariantGradient"),
     (Code(ragged_to_sparse), "RaggedTensorToSparse"),
     (Code(|site| sparse(site, UNKNOWN, dims::rank(site.dims(0)))), "DenseCountSparseOutput"),
-    (Sig("[?,r] -> [?,r] [?] [r]"), "SparseCountSparseOutput"),
+    (Patterns("[?,r] -> [?,r] [?] [r]"), "SparseCountSparseOutput"),
     (Code(|site| sparse(site, UNKNOWN, dims::add(dims::rank(site.dims(1)), 1))), "RaggedCountSparseOutput"),
-    (Sig("-> [?,?] [?] [?]"), "DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap"),
+    (Patterns("-> [?,?] [?] [?]"), "DeserializeSparse DeserializeManySparse TakeManySparseFromTensorsMap"),
     (Code(set_operation), "DenseToDenseSetOperation DenseToSparseSetOperation SparseToSparseSetOperation"),
     (Code(edit_distance), "EditDistance"),
     (Code(ragged_gather), "RaggedGather"),

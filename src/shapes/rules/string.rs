@@ -1,10 +1,10 @@
 //! Strings, files and summaries.
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::{broadcast, like_first, scalars_or_equal};
-use crate::shapes::dims::{self, Step, UNKNOWN, known};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, known};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -16,18 +16,18 @@ pub const RULES: Family = &[
     ),
     (Code(scalars_or_equal), "StringJoin"),
     (Code(broadcast), "Substr"),
-    (Sig("[?] -> [?,2] [?] [2]"), "StringSplit StringSplitV2"),
-    (Sig("_ [n] -> [?] [n]"), "StringNGrams"),
+    (Patterns("[?] -> [?,2] [?] [2]"), "StringSplit StringSplitV2"),
+    (Patterns("_ [n] -> [?] [n]"), "StringNGrams"),
     (Code(decode_unicode), "UnicodeDecode UnicodeDecodeWithOffsets"),
-    (Sig("[?] [n] -> [n-1]"), "UnicodeEncode"),
-    (Sig("s -> [..s,?]"), "DecodeRaw"),
+    (Patterns("[?] [n] -> [n-1]"), "UnicodeEncode"),
+    (Patterns("s -> [..s,?]"), "DecodeRaw"),
     (Code(decode_padded), "DecodePaddedRaw"),
     (
-        Sig("-> []"),
+        Patterns("-> []"),
         "ReadFile ShardedFilename ShardedFilespec SerializeTensor AudioSummary AudioSummaryV2 HistogramSummary
          ImageSummary MergeSummary ScalarSummary TensorSummary TensorSummaryV2 StatsAggregatorSummary",
     ),
-    (Sig("-> [?]"), "MatchingFiles"),
+    (Patterns("-> [?]"), "MatchingFiles"),
 ];
 
 fn decode_unicode(site: &mut Site) -> Step {

@@ -1,46 +1,46 @@
 //! Variables, optimisers and losses.
 
 use super::Family;
-use super::Rule::{Code, Sig};
-use crate::shapes::dims::{self, Step, UNKNOWN};
-use crate::shapes::site::Site;
+use super::Rule::{Code, Patterns};
+use crate::eval::dims::{self, Step, UNKNOWN};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (Code(read), "ReadVariableOp _ReadVariablesOp"),
     (Code(|site| site.set(0, [dims::rank(site.held(0))])), "VariableShape"),
     (Code(assign), "Assign"),
-    (Sig("s s -> s"), "AssignAdd AssignSub"),
-    (Sig("&s s ->"), "AssignAddVariableOp AssignSubVariableOp"),
-    (Sig("s -> s"), "DestroyTemporaryVariable"),
-    (Sig("-> []"), "IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo"),
-    (Sig("&s _ s -> s"), "ApplyGradientDescent ResourceApplyGradientDescent"),
-    (Sig("&s _ _ _ s -> s"), "ApplyProximalGradientDescent ResourceApplyProximalGradientDescent"),
+    (Patterns("s s -> s"), "AssignAdd AssignSub"),
+    (Patterns("&s s ->"), "AssignAddVariableOp AssignSubVariableOp"),
+    (Patterns("s -> s"), "DestroyTemporaryVariable"),
+    (Patterns("-> []"), "IsVariableInitialized VarIsInitializedOp CountUpTo ResourceCountUpTo"),
+    (Patterns("&s _ s -> s"), "ApplyGradientDescent ResourceApplyGradientDescent"),
+    (Patterns("&s _ _ _ s -> s"), "ApplyProximalGradientDescent ResourceApplyProximalGradientDescent"),
     (
-        Sig("&s &s _ s -> s"),
+        Patterns("&s &s _ s -> s"),
         "ApplyAdagrad ResourceApplyAdagrad ApplyMomentum ResourceApplyMomentum ResourceApplyKerasMomentum",
     ),
-    (Sig("&s &s _ _ s -> s"), "ApplyAdagradV2 ResourceApplyAdagradV2"),
-    (Sig("&s &s _ _ _ s -> s"), "ApplyProximalAdagrad ResourceApplyProximalAdagrad"),
-    (Sig("&s &s _ _ _ _ s -> s"), "ApplyAddSign ResourceApplyAddSign ApplyPowerSign ResourceApplyPowerSign"),
+    (Patterns("&s &s _ _ s -> s"), "ApplyAdagradV2 ResourceApplyAdagradV2"),
+    (Patterns("&s &s _ _ _ s -> s"), "ApplyProximalAdagrad ResourceApplyProximalAdagrad"),
+    (Patterns("&s &s _ _ _ _ s -> s"), "ApplyAddSign ResourceApplyAddSign ApplyPowerSign ResourceApplyPowerSign"),
     (
-        Sig("&s &s &s s -> s"),
+        Patterns("&s &s &s s -> s"),
         "ApplyAdagradDA ResourceApplyAdagradDA ApplyFtrl ResourceApplyFtrl ApplyFtrlV2 ResourceApplyFtrlV2",
     ),
-    (Sig("&s &s &s _ _ _ s -> s"), "ApplyAdadelta ResourceApplyAdadelta"),
-    (Sig("&s &s &s _ _ _ _ s -> s"), "ApplyRMSProp ResourceApplyRMSProp"),
-    (Sig("&s &s &s _ _ _ _ _ s -> s"), "ApplyAdaMax ResourceApplyAdaMax"),
-    (Sig("&s &s &s _ _ _ _ _ _ s -> s"), "ApplyAdam ResourceApplyAdam"),
-    (Sig("&s &s &s &s _ _ _ _ s -> s"), "ApplyCenteredRMSProp ResourceApplyCenteredRMSProp"),
-    (Sig("[n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyProximalGradientDescent"),
-    (Sig("[n,..s] [n,..s] _ [?,..s] -> [n,..s]"), "SparseApplyAdagrad SparseApplyMomentum"),
-    (Sig("[n,..s] [n,..s] _ _ [?,..s] -> [n,..s]"), "SparseApplyAdagradV2"),
-    (Sig("[n,..s] [n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyProximalAdagrad"),
-    (Sig("[n,..s] [n,..s] [n,..s] [?,..s] -> [n,..s]"), "SparseApplyAdagradDA SparseApplyFtrl SparseApplyFtrlV2"),
-    (Sig("[n,..s] [n,..s] [n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyAdadelta"),
-    (Sig("[n,..s] [n,..s] [n,..s] _ _ _ _ [?,..s] -> [n,..s]"), "SparseApplyRMSProp"),
-    (Sig("[n,..s] [n,..s] [n,..s] [n,..s] _ _ _ _ [?,..s] -> [n,..s]"), "SparseApplyCenteredRMSProp"),
+    (Patterns("&s &s &s _ _ _ s -> s"), "ApplyAdadelta ResourceApplyAdadelta"),
+    (Patterns("&s &s &s _ _ _ _ s -> s"), "ApplyRMSProp ResourceApplyRMSProp"),
+    (Patterns("&s &s &s _ _ _ _ _ s -> s"), "ApplyAdaMax ResourceApplyAdaMax"),
+    (Patterns("&s &s &s _ _ _ _ _ _ s -> s"), "ApplyAdam ResourceApplyAdam"),
+    (Patterns("&s &s &s &s _ _ _ _ s -> s"), "ApplyCenteredRMSProp ResourceApplyCenteredRMSProp"),
+    (Patterns("[n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyProximalGradientDescent"),
+    (Patterns("[n,..s] [n,..s] _ [?,..s] -> [n,..s]"), "SparseApplyAdagrad SparseApplyMomentum"),
+    (Patterns("[n,..s] [n,..s] _ _ [?,..s] -> [n,..s]"), "SparseApplyAdagradV2"),
+    (Patterns("[n,..s] [n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyProximalAdagrad"),
+    (Patterns("[n,..s] [n,..s] [n,..s] [?,..s] -> [n,..s]"), "SparseApplyAdagradDA SparseApplyFtrl SparseApplyFtrlV2"),
+    (Patterns("[n,..s] [n,..s] [n,..s] _ _ _ [?,..s] -> [n,..s]"), "SparseApplyAdadelta"),
+    (Patterns("[n,..s] [n,..s] [n,..s] _ _ _ _ [?,..s] -> [n,..s]"), "SparseApplyRMSProp"),
+    (Patterns("[n,..s] [n,..s] [n,..s] [n,..s] _ _ _ _ [?,..s] -> [n,..s]"), "SparseApplyCenteredRMSProp"),
     (Code(cross_entropy), "SoftmaxCrossEntropyWithLogits"),
-    (Sig("[b,c] [b] -> [b] [b,c]"), "SparseSoftmaxCrossEntropyWithLogits"),
+    (Patterns("[b,c] [b] -> [b] [b,c]"), "SparseSoftmaxCrossEntropyWithLogits"),
 ];
 
 fn read(site: &mut Site) -> Step {

@@ -1,7 +1,7 @@
 //! The sizes that a sliding window leaves, for convolution, pooling and patches.
 
-use crate::shapes::dims::{self, Step, UNKNOWN, conflict, known};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict, known};
+use crate::eval::site::Site;
 
 /// A tensor of images, or a list with an entry for each of its dimensions.
 #[derive(Clone, Copy)]

@@ -3,12 +3,12 @@
 use prost::Message;
 
 use super::Family;
-use super::Rule::{Code, Sig};
+use super::Rule::{Code, Patterns};
 use super::elementwise::like_first;
 use crate::ops::Attr;
 
-use crate::shapes::dims::{self, Step, UNKNOWN, known};
-use crate::shapes::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, known};
+use crate::eval::site::Site;
 
 pub const RULES: Family = &[
     (
@@ -19,8 +19,8 @@ pub const RULES: Family = &[
     (Code(|site| site.set_each(site.inputs.iter().map(|input| input.dims()))), "XlaKeyValueSort XlaVariadicSort"),
     (Code(|site| site.set(0, vec![UNKNOWN; site.ranked(0)?.len()])), "XlaConv XlaConvV2 XlaReduceWindow"),
     (Code(dynamic_slice), "XlaDynamicSlice"),
-    (Sig("_ [n] -> [n] $2"), "XlaRngBitGenerator"),
-    (Sig("-> @full_shape"), "XlaSpmdShardToFullShape"),
+    (Patterns("_ [n] -> [n] $2"), "XlaRngBitGenerator"),
+    (Patterns("-> @full_shape"), "XlaSpmdShardToFullShape"),
     (Code(dot), "XlaDot XlaDotV2"),
     (Code(pad), "XlaPad"),
     (Code(reduce), "XlaReduce XlaVariadicReduce XlaVariadicReduceV2"),

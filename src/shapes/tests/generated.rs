@@ -1,15 +1,17 @@
 //! The rules against TensorFlow's answers for random nodes. `tools/shape_cases.py` describes the rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::graph::{Node, ValueShape};
+use crate::eval::Scalar;
+use crate::eval::dims::{self, Stop};
+use crate::eval::fact::Fact;
+use crate::eval::site::Site;
+use crate::graph::Node;
 use crate::ops::{self, Attr};
 use crate::proto::{DataType, Dims, schema, text};
-use crate::shapes::dims::{self, Stop};
-use crate::shapes::fact::{Element, Fact};
-use crate::shapes::site::Site;
-use crate::shapes::{engine, rules};
+use crate::shapes::{rules, step};
+use crate::tensor::ValueShape;
 
 fn parse_dims(text: &str) -> Dims {
     let sizes = text.strip_prefix('[')?.trim_end_matches(']').split_terminator(',');
@@ -18,9 +20,9 @@ fn parse_dims(text: &str) -> Dims {
 
 fn parse_facts(text: &str) -> Vec<Fact> {
     let element = |text: &str| match (text.parse(), text.parse()) {
-        (Ok(int), _) => Element::Int(int),
-        (_, Ok(float)) => Element::of_float(float),
-        _ => Element::Unknown,
+        (Ok(int), _) => Scalar::Int(int),
+        (_, Ok(float)) => Scalar::of_float(float),
+        _ => Scalar::Unknown,
     };
     let fact = |text: &str| {
         let mut parts = text.split('<');
@@ -53,8 +55,12 @@ impl Case {
 
     pub fn run(&self) -> Result<Vec<Fact>, String> {
         let (inputs, mut outputs) = (Vec::from_iter(&self.inputs), vec![Fact::default(); self.node.outputs.len()]);
-        match engine::apply(&mut Site { node: &self.node, producer: i32::MAX, inputs: &inputs, outputs: &mut outputs })
-        {
+        match step::apply(&mut Site {
+            node: step::instance(&self.node),
+            producer: i32::MAX,
+            inputs: &inputs,
+            outputs: &mut outputs,
+        }) {
             Err(Stop::Conflict(cause)) => Err(cause),
             _ => Ok(outputs),
         }
@@ -74,8 +80,8 @@ impl Case {
                 return fault("holds another shape");
             }
             let Some(real) = self.computed.get(port) else { continue };
-            let is_equal = |(&a, &b): (&Element, &Element)| {
-                a == Element::Unknown || a == b || a.float().is_some() && a.float() == b.float()
+            let is_equal = |(&a, &b): (&Scalar, &Scalar)| {
+                a == Scalar::Unknown || a == b || a.float().is_some() && a.float() == b.float()
             };
             // Where TensorFlow's shape function and its kernel disagree, the shape function counts.
             let is_true = covers(&ours.shape.dims, &real.shape.dims) || !covers(&theirs.shape.dims, &real.shape.dims);
@@ -99,10 +105,11 @@ pub fn rows() -> Vec<String> {
 
 #[test]
 fn generated_nodes_are_as_exact_as_in_tensorflow() {
-    let (mut faults, mut checked) = (BTreeMap::new(), 0);
+    let (mut faults, mut checked, mut without_rule) = (BTreeMap::new(), 0, BTreeSet::new());
     for row in rows() {
         let case = Case::parse(&row);
         if rules::find(&case.node.op).is_none() {
+            without_rule.insert(case.node.op.name.clone());
             continue;
         }
         checked += 1;
@@ -113,4 +120,5 @@ fn generated_nodes_are_as_exact_as_in_tensorflow() {
     faults.iter().for_each(|((_, kind), (count, first))| println!("{count} {kind}: {first}"));
     println!("{checked} nodes");
     assert!(checked > 0 && faults.is_empty());
+    assert_eq!(Vec::from_iter(without_rule), [""; 0], "these ops have cases and no rule");
 }

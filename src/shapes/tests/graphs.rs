@@ -1,53 +1,15 @@
 //! Whole graphs: computed shapes, loops, functions, records and conflicts.
 
+use crate::eval::dims::show;
+use crate::graph::testing::text::{TWO_FLOATS, floats, function, input, ints, node, shape};
 use crate::graph::{Graph, split_port};
-use crate::shapes::dims::show;
 use crate::shapes::{Shapes, declared, infer};
-
-fn shape(sizes: &[i64]) -> String {
-    format!("shape {{ {} }}", sizes.iter().map(|size| format!("dim {{ size: {size} }} ")).collect::<String>())
-}
-
-/// `call` is a name, an op and inputs. `attrs` are `key=value` with `;` between them.
-fn node(call: &str, attrs: &str) -> String {
-    let words: Vec<&str> = call.split(' ').collect();
-    let attr = |(key, value)| format!("attr {{ key: '{key}' value {{ {value} }} }} ");
-    let attrs: String = attrs.split(';').filter_map(|attr| attr.split_once('=')).map(attr).collect();
-    format!("node {{ name: '{}' op: '{}' input: {:?} {attrs} }}\n", words[0], words[1], &words[2..])
-}
-
-fn floats(call: &str) -> String {
-    node(call, "T=type: DT_FLOAT")
-}
-
-fn input(name: &str, sizes: &[i64]) -> String {
-    node(&format!("{name} Placeholder"), &format!("dtype=type: DT_FLOAT;shape={}", shape(sizes)))
-}
-
-fn ints(name: &str, sizes: &[i64], values: &[i64]) -> String {
-    let tensor = format!("tensor {{ dtype: DT_INT32 tensor_{} int_val: {values:?} }}", shape(sizes));
-    node(&format!("{name} Const"), &format!("dtype=type: DT_INT32;value={tensor}"))
-}
-
-/// A function of the floats `x` and `y`.
-fn function(name: &str, nodes: &[String], results: [&str; 2]) -> String {
-    let args =
-        |kind: &str, names: [&str; 2]| names.map(|name| format!("{kind}_arg {{ name: '{name}' type: DT_FLOAT }}"));
-    let signature = [args("input", ["x", "y"]), args("output", ["r", "s"])].concat().join(" ");
-    let results = format!("ret {{ key: 'r' value: '{}' }} ret {{ key: 's' value: '{}' }}", results[0], results[1]);
-    let nodes = nodes.concat().replace("node {", "node_def {");
-    format!("function {{ signature {{ name: '{name}' {signature} }} {nodes} {results} }}\n")
-}
-
-const TWO_FLOATS: &str = "list { type: [DT_FLOAT, DT_FLOAT] }";
 
 struct Inferred(Graph, Shapes);
 
 impl Inferred {
     fn new(parts: &[String]) -> Self {
-        let (library, rest): (Vec<_>, Vec<_>) = parts.iter().cloned().partition(|part| part.starts_with("function"));
-        let text = format!("{} library {{ {} }} versions {{ producer: 1000 }}", rest.concat(), library.concat());
-        Self::of(Graph::from_text(&text))
+        Self::of(Graph::from_parts(parts))
     }
 
     fn of(graph: Graph) -> Self {
@@ -240,7 +202,7 @@ fn a_given_shape_is_final() {
     let mut graph = Inferred::new(&[input("x", &[1, 7]), floats("y Relu x")]).0;
     let id = graph.main.by_name()["x"];
     graph.main.arguments.push(id);
-    graph.main[id].rare_mut().given_shape = Some(Some(vec![4, -1]).into());
+    graph.main[id].extras_mut().given_shape = Some(Some(vec![4, -1]).into());
     assert_eq!(Inferred::of(graph).shape("y"), "[4, ?]");
 }
 

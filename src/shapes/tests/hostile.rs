@@ -3,10 +3,11 @@
 use super::generated::{Case, rows};
 use crate::base::limits;
 use crate::base::random::Random;
+use crate::eval::Scalar;
+use crate::eval::dims;
+use crate::eval::fact::Fact;
 use crate::ops::Attr;
 use crate::proto::{ListValue, Value};
-use crate::shapes::dims;
-use crate::shapes::fact::{Element, Fact};
 
 const NUMBERS: &[i64] = &[0, 0, 1, 1, 2, 3, 4, -1, -1, -2, 64, 255, 1 << 31, 1 << 62, i64::MAX, i64::MIN];
 
@@ -25,8 +26,8 @@ fn spoil_input(random: &mut Random, fact: &mut Fact) {
         _ => {}
     }
     let count = fact.dims().map(dims::product).filter(|count| (0..20).contains(count)).unwrap_or(0);
-    fact.elements.resize(count as usize, Element::Int(1));
-    fact.elements.iter_mut().for_each(|element| *element = [*element, Element::Int(number(random))][random.below(2)]);
+    fact.elements.resize(count as usize, Scalar::Int(1));
+    fact.elements.iter_mut().for_each(|element| *element = [*element, Scalar::Int(number(random))][random.below(2)]);
 }
 
 fn spoil_attr(random: &mut Random, attr: &Attr) -> Attr {

@@ -1,12 +1,10 @@
 //! Lifts small graphs, and runs them before and after.
 
-mod evaluate;
 mod nests;
-mod notation;
 
-use self::evaluate::{Outcome, run};
-use self::notation::{assert_valid, parse};
 use super::{NESTING, has_control_flow, lift_control_flow};
+use crate::graph::testing::evaluate::{Outcome, run};
+use crate::graph::testing::notation::{assert_valid, parse};
 use crate::graph::{Body, Function, Graph, Node, split_port};
 use crate::ops::{Attr, OpKind};
 use crate::proto::{DataType, ListValue, Value};

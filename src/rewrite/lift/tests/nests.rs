@@ -1,9 +1,9 @@
 //! Random nests of conditionals and loops, wired as TensorFlow's Python wires them.
 
-use super::evaluate::run;
-use super::notation::{assert_valid, parse, parse_unchecked};
 use super::{INPUTS, lifted};
 use crate::base::random::Random;
+use crate::graph::testing::evaluate::run;
+use crate::graph::testing::notation::{assert_valid, parse, parse_unchecked};
 use crate::graph::validate;
 use crate::rewrite::lift::{has_control_flow, lift_control_flow};
 

@@ -1,4 +1,4 @@
-//! Rules that only match shapes, written as signatures: `[..b,m,k] [..b,k,n] -> [..b,m,n]`.
+//! Rules that only match shapes, written as patterns: `[..b,m,k] [..b,k,n] -> [..b,m,n]`.
 //!
 //! Each side has a pattern for each of the op's arguments; that of a list applies to all its
 //! tensors. Inputs without a pattern may be anything, and the last output pattern repeats.
@@ -14,12 +14,12 @@
 //! | `@key`, `[..@key]`, `[@key]` | in an output: the shape, or the size, in that attribute |
 //! | `[n*4]`, `[n/2]`, `[n+1]`, `[n-1]` | in an output: arithmetic, from left to right |
 
-use super::dims::{self, Step, UNKNOWN, conflict};
-use super::site::Site;
+use crate::eval::dims::{self, Step, UNKNOWN, conflict};
+use crate::eval::site::Site;
 use crate::proto::{ArgDef, DataType, Dims};
 
 #[derive(Debug)]
-pub struct Signature {
+pub struct PatternRule {
     inputs: Vec<Pattern>,
     outputs: Vec<Pattern>,
     names: usize,
@@ -54,10 +54,10 @@ struct Binding {
     run: Dims,
 }
 
-impl Signature {
-    /// Panics on a malformed signature; a test parses them all.
+impl PatternRule {
+    /// Panics on a malformed rule; a test parses them all.
     pub fn parse(text: &'static str) -> Self {
-        let (inputs, outputs) = text.split_once("->").expect("a signature has an arrow");
+        let (inputs, outputs) = text.split_once("->").expect("a rule has an arrow");
         let mut names = Vec::new();
         let mut side = |side: &'static str| side.split_whitespace().map(|text| pattern(text, &mut names)).collect();
         Self { inputs: side(inputs), outputs: side(outputs), names: names.len() }
@@ -65,7 +65,7 @@ impl Signature {
 
     pub fn apply(&self, site: &mut Site) -> Step {
         let node = site.node;
-        let length = |arg: &ArgDef| dims::known(node.op.arg_len(arg, &node.attrs).ok());
+        let length = |arg: &ArgDef| dims::known(node.op.arg_len(arg, node.attrs).ok());
         let mut bindings = vec![Binding { size: UNKNOWN, run: None }; self.names];
         let mut start = 0;
         for (pattern, arg) in self.inputs.iter().zip(node.op.input_args()) {

@@ -1,14 +1,15 @@
 //! The values of ops that compute. What overflows, or divides by zero, is unknown.
 
-use super::{as_dtype, at, generate, moved, repeated_at};
-use crate::shapes::dims;
-use crate::shapes::fact::Element;
-use crate::shapes::site::Site;
+use super::dims;
+use super::fact::MOST_ELEMENTS;
+use super::index::{at, generate, moved, repeated_at};
+use super::scalar::Scalar;
+use super::site::Site;
 
-type Binary = fn(Element, Element) -> Option<Element>;
+type Binary = fn(Scalar, Scalar) -> Option<Scalar>;
 
 /// `dims` is the shape of the output.
-pub fn elements(site: &Site, dims: &[i64]) -> Option<Vec<Element>> {
+pub fn elements(site: &Site, dims: &[i64]) -> Option<Vec<Scalar>> {
     let (first, second) = (site.input(0), site.input(1));
     match site.op() {
         "Sum" => reduced(site, binary("Add")?),
@@ -30,12 +31,12 @@ pub fn elements(site: &Site, dims: &[i64]) -> Option<Vec<Element>> {
         }
         "Range" => {
             let (start, step) = (site.int(0)?, site.int(2)?);
-            generate(dims, |index| start.checked_add(step.checked_mul(*index.first()?)?).map(Element::Int))
+            generate(dims, |index| start.checked_add(step.checked_mul(*index.first()?)?).map(Scalar::Int))
         }
         "BroadcastArgs" => {
             let sizes =
                 dims::broadcast(site.shape_in(0).ok()?.as_deref(), site.shape_in(1).ok()?.as_deref()).ok()??;
-            Some(sizes.into_iter().map(Element::of_size).collect())
+            Some(sizes.into_iter().map(Scalar::of_size).collect())
         }
         name if site.inputs.len() == 1 => generate(dims, |index| unary(name, repeated_at(first, index)?)),
         name => {
@@ -47,15 +48,17 @@ pub fn elements(site: &Site, dims: &[i64]) -> Option<Vec<Element>> {
     }
 }
 
-fn unary(op: &str, element: Element) -> Option<Element> {
+fn unary(op: &str, element: Scalar) -> Option<Scalar> {
     if let Some(value) = element.float() {
-        return Some(Element::of_float(match op {
+        return Some(Scalar::of_float(match op {
             "Neg" => -value,
             "Abs" => value.abs(),
             "Floor" => value.floor(),
             "Ceil" => value.ceil(),
             "Round" | "Rint" => value.round_ties_even(),
             "Square" => value * value,
+            "Relu" if !value.is_nan() => value.max(0.0),
+            "Relu6" if !value.is_nan() => value.clamp(0.0, 6.0),
             "Sqrt" => value.sqrt(),
             "Reciprocal" | "Inv" => value.recip(),
             _ => return None,
@@ -71,27 +74,25 @@ fn unary(op: &str, element: Element) -> Option<Element> {
         "LogicalNot" => Some((value == 0).into()),
         _ => None,
     };
-    result.map(Element::Int)
+    result.map(Scalar::Int)
 }
 
 fn binary(op: &str) -> Option<Binary> {
-    fn numbers(
-        a: Element,
-        b: Element,
-        ints: fn(i64, i64) -> Option<i64>,
-        floats: fn(f64, f64) -> f64,
-    ) -> Option<Element> {
+    fn numbers(a: Scalar, b: Scalar, ints: fn(i64, i64) -> Option<i64>, floats: fn(f64, f64) -> f64) -> Option<Scalar> {
         match (a, b) {
-            (Element::Int(a), Element::Int(b)) => ints(a, b).map(Element::Int),
-            _ => Some(floats(a.float()?, b.float()?)).filter(|result| result.is_finite()).map(Element::of_float),
+            (Scalar::Int(a), Scalar::Int(b)) => ints(a, b).map(Scalar::Int),
+            _ => {
+                let (a, b) = a.float().zip(b.float()).filter(|(a, b)| !a.is_nan() && !b.is_nan())?;
+                Some(floats(a, b)).filter(|result| result.is_finite()).map(Scalar::of_float)
+            }
         }
     }
-    fn whole(a: Element, b: Element, ints: fn(i64, i64) -> Option<i64>) -> Option<Element> {
-        ints(a.int()?, b.int()?).map(Element::Int)
+    fn whole(a: Scalar, b: Scalar, ints: fn(i64, i64) -> Option<i64>) -> Option<Scalar> {
+        ints(a.int()?, b.int()?).map(Scalar::Int)
     }
-    fn compare(a: Element, b: Element, holds: fn(std::cmp::Ordering) -> bool) -> Option<Element> {
+    fn compare(a: Scalar, b: Scalar, holds: fn(std::cmp::Ordering) -> bool) -> Option<Scalar> {
         let order = a.int().zip(b.int()).map(|(a, b)| a.cmp(&b)).or_else(|| a.float()?.partial_cmp(&b.float()?))?;
-        Some(Element::Int(holds(order).into()))
+        Some(Scalar::Int(holds(order).into()))
     }
     fn floor_divide(a: i64, b: i64) -> Option<i64> {
         Some(a.checked_div(b)? - i64::from(a % b != 0 && (a < 0) != (b < 0)))
@@ -120,25 +121,34 @@ fn binary(op: &str) -> Option<Binary> {
     })
 }
 
-fn reduced(site: &Site, combine: Binary) -> Option<Vec<Element>> {
-    let input = site.input(0);
-    let sizes = input.dims().filter(|_| !input.elements.is_empty())?;
+/// The input's shape twice: with size 1 at the axes that are reduced, and with size 1 at the others.
+pub fn reduced_sizes(site: &Site) -> Option<(Vec<i64>, Vec<i64>)> {
+    let sizes = site.dims(0).filter(|_| !site.input(0).elements.is_empty())?;
     let (mut kept, mut gone) = (sizes.to_vec(), vec![1; sizes.len()]);
     for axis in site.ints(1)? {
         let axis = dims::axis(axis, sizes.len()).ok()?;
         (kept[axis], gone[axis]) = (1, sizes[axis]);
     }
+    Some((kept, gone))
+}
+
+fn reduced(site: &Site, combine: Binary) -> Option<Vec<Scalar>> {
+    let (input, (kept, gone)) = (site.input(0), reduced_sizes(site)?);
     generate(&kept, |outer| {
         let group = generate(&gone, |inner| at(input, outer.iter().zip(inner).map(|(a, b)| a + b)))?;
-        group.into_iter().map(Some).reduce(|a, b| Some(as_dtype(combine(a?, b?)?, site.node.outputs[0])))?
+        group.into_iter().map(Some).reduce(|a, b| Some(combine(a?, b?)?.cast(site.node.outputs[0])))?
     })
 }
 
-fn accumulated(site: &Site, combine: Binary, neutral: i64, dims: &[i64]) -> Option<Vec<Element>> {
+fn accumulated(site: &Site, combine: Binary, neutral: i64, dims: &[i64]) -> Option<Vec<Scalar>> {
     let (axis, skip) = (dims::axis(site.int(1)?, dims.len()).ok()?, i64::from(site.flag("exclusive")));
+    // Each element sums its own span.
+    if dims[axis] > MOST_ELEMENTS as i64 {
+        return None;
+    }
     generate(dims, |index| {
         let mut span = if site.flag("reverse") { index[axis] + skip..dims[axis] } else { 0..index[axis] + 1 - skip };
-        span.try_fold(Element::Int(neutral), |sum, position| {
+        span.try_fold(Scalar::Int(neutral), |sum, position| {
             combine(sum, at(site.input(0), moved(index, axis, position))?)
         })
     })

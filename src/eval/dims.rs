@@ -19,10 +19,10 @@ pub type Step<T = ()> = Result<T, Stop>;
 /// Returns early with a conflict whose cause is formatted from the arguments.
 macro_rules! conflict {
     ($($cause:tt)*) => {
-        return Err($crate::shapes::dims::Stop::Conflict(format!($($cause)*)))
+        return Err($crate::eval::dims::Stop::Conflict(format!($($cause)*)))
     };
 }
-pub(super) use conflict;
+pub(crate) use conflict;
 
 /// Goes on only with what is known.
 pub fn known<T>(value: Option<T>) -> Step<T> {

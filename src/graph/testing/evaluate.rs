@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::graph::{Body, Graph, Node, NodeId, Output, Tensor, Values, order, split_port};
+use crate::graph::{Body, Graph, Node, NodeId, Output, order, split_port};
 use crate::ops::OpKind;
 
 /// A node's outputs, `None` where one is dead. `None` as a whole if the node does not run.
@@ -96,10 +96,7 @@ impl Machine<'_> {
         let funcs = |key| node.attr(key).unwrap().funcs();
         match node.op.name.trim_start_matches("Stateless") {
             "Placeholder" => vec![self.x],
-            "Const" => match Tensor::of_attr(node.attr("value").unwrap()).unwrap().unwrap().values().unwrap() {
-                Values::Splat(bytes) => vec![bytes.iter().rfold(0, |value, &byte| value << 8 | i32::from(byte))],
-                _ => vec![0],
-            },
+            "Const" => vec![node.constant_value().unwrap().element(0).real().unwrap_or_default() as i32],
             "Add" => vec![inputs[0].wrapping_add(inputs[1])],
             "Sub" => vec![inputs[0].wrapping_sub(inputs[1])],
             "Mul" => vec![inputs[0].wrapping_mul(inputs[1])],

@@ -3,18 +3,34 @@
 use std::ops::Range;
 
 use super::dims::{self, Step, UNKNOWN, conflict, known};
-use super::fact::{Element, Fact, MOST_ELEMENTS};
+use super::fact::{Fact, MOST_ELEMENTS};
+use super::scalar::Scalar;
 use crate::base::limits;
-use crate::graph::{Node, ValueShape};
-use crate::ops::Attr;
+use crate::ops::{Attr, Attrs, OpType};
 use crate::proto::{DataType, Dims, TensorShapeProto};
+use crate::tensor::ValueShape;
 
 static NOTHING: Fact = Fact { shape: ValueShape { dims: None, subtypes: Vec::new() }, elements: Vec::new() };
+
+/// An op with its attributes, be it a node of a graph or an operation of the IR.
+#[derive(Clone, Copy)]
+pub struct Instance<'a> {
+    pub op: &'a OpType,
+    pub attrs: &'a Attrs,
+    pub outputs: &'a [DataType],
+}
+
+impl<'a> Instance<'a> {
+    /// The attribute, or else its default.
+    pub fn attr(self, key: &str) -> Option<&'a Attr> {
+        self.op.attr(self.attrs, key)
+    }
+}
 
 /// No method panics on a broken node: an input that it lacks is unknown, an attribute that it
 /// lacks stops the rule, and an output that it lacks is not set.
 pub struct Site<'a> {
-    pub node: &'a Node,
+    pub node: Instance<'a>,
     pub producer: i32,
     pub inputs: &'a [&'a Fact],
     /// One for each of the node's outputs, unknown until it is set.
@@ -30,9 +46,10 @@ impl<'a> Site<'a> {
     /// The inputs that the op's argument at `position` stands for.
     pub fn argument(&self, position: usize) -> Range<usize> {
         let (op, count) = (&self.node.op, self.inputs.len());
-        op.input_args().iter().take(position + 1).fold(0..0, |before, arg| {
-            before.end..count.min(before.end + op.arg_len(arg, &self.node.attrs).unwrap_or(0))
-        })
+        op.input_args()
+            .iter()
+            .take(position + 1)
+            .fold(0..0, |before, arg| before.end..count.min(before.end + op.arg_len(arg, self.node.attrs).unwrap_or(0)))
     }
 
     pub fn dims(&self, index: usize) -> Option<&'a [i64]> {
@@ -83,13 +100,13 @@ impl<'a> Site<'a> {
     }
 
     /// Every element of a small input, known or not.
-    pub fn elements(&self, index: usize) -> Option<Vec<Element>> {
+    pub fn elements(&self, index: usize) -> Option<Vec<Scalar>> {
         let input = self.input(index);
         if !input.elements.is_empty() {
             return Some(input.elements.clone());
         }
         let count = usize::try_from(dims::product(input.dims()?)).ok()?;
-        (count <= MOST_ELEMENTS).then(|| vec![Element::Unknown; count])
+        (count <= MOST_ELEMENTS).then(|| vec![Scalar::Unknown; count])
     }
 
     /// The value of an input with one element.
@@ -99,7 +116,7 @@ impl<'a> Site<'a> {
 
     /// The values of an input, if all are known.
     pub fn ints(&self, index: usize) -> Option<Vec<i64>> {
-        self.elements(index)?.into_iter().map(Element::int).collect()
+        self.elements(index)?.into_iter().map(Scalar::int).collect()
     }
 
     /// The size that an input with one element gives.

@@ -1,13 +1,14 @@
 //! The values of ops that only move elements.
 
-use super::{at, generate, moved, repeated_at};
-use crate::shapes::dims;
-use crate::shapes::fact::{Element, Fact};
-use crate::shapes::site::Site;
-use crate::shapes::slicing::{self, Cut};
+use super::dims;
+use super::fact::Fact;
+use super::index::{at, generate, moved, repeated_at};
+use super::scalar::Scalar;
+use super::site::Site;
+use super::slicing::{self, Cut};
 
 /// `dims` is the shape of output `port`.
-pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Element>> {
+pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Scalar>> {
     let first = site.input(0);
     let axis_in = |input: usize| dims::axis(site.int(input)?, dims.len()).ok();
     let axis_attr = |rank: usize| dims::axis(site.attr_int("axis").ok()?, rank).ok();
@@ -62,7 +63,7 @@ pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Element>> 
         }
         "Pad" | "PadV2" if !first.elements.is_empty() => {
             let paddings = site.ints(1)?;
-            let padding = if site.op() == "Pad" { Some(Element::Int(0)) } else { at(site.input(2), []) };
+            let padding = if site.op() == "Pad" { Some(Scalar::Int(0)) } else { at(site.input(2), []) };
             let before = || paddings.iter().step_by(2);
             generate(dims, |index| at(first, index.iter().zip(before()).map(|(i, b)| i.saturating_sub(*b))).or(padding))
         }
@@ -72,15 +73,18 @@ pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Element>> 
             repeated_at(site.input(if repeated_at(first, aligned)?.int()? != 0 { 1 } else { 2 }), index)
         }),
         "InvertPermutation" => {
-            let order = site.ints(0)?;
-            generate(dims, |index| Some(Element::Int(order.iter().position(|&to| [to] == index)? as i64)))
+            let mut inverse = vec![Scalar::Unknown; dims::product(dims) as usize];
+            for (from, to) in (0..).zip(site.ints(0)?) {
+                *inverse.get_mut(usize::try_from(to).ok()?)? = Scalar::Int(from);
+            }
+            Some(inverse)
         }
         "DynamicStitch" | "ParallelDynamicStitch" if dims.len() == 1 => {
-            let mut stitched = vec![Element::Unknown; dims[0] as usize];
+            let mut stitched = vec![Scalar::Unknown; dims[0] as usize];
             for (places, data) in site.argument(0).zip(site.argument(1)) {
                 for (order, place) in site.ints(places)?.into_iter().enumerate() {
                     let element = site.input(data).elements.get(order).copied();
-                    *stitched.get_mut(usize::try_from(place).ok()?)? = element.unwrap_or(Element::Unknown);
+                    *stitched.get_mut(usize::try_from(place).ok()?)? = element.unwrap_or(Scalar::Unknown);
                 }
             }
             Some(stitched)
@@ -89,10 +93,7 @@ pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Element>> 
             let axis = dims::axis(site.int(0)?, *dims.first()? as usize).ok()?;
             let size = |input: usize| site.input(input).elements.get(axis)?.int();
             let offset = (1..=port).try_fold(0i64, |sum, input| sum.checked_add(size(input)?));
-            generate(
-                dims,
-                |index| if index == [axis as i64] { offset.map(Element::Int) } else { Some(Element::Int(0)) },
-            )
+            generate(dims, |index| if index == [axis as i64] { offset.map(Scalar::Int) } else { Some(Scalar::Int(0)) })
         }
         "DataFormatVecPermute" => {
             let (from, to) = (site.text("src_format"), site.text("dst_format"));
@@ -105,7 +106,7 @@ pub fn elements(site: &Site, port: usize, dims: &[i64]) -> Option<Vec<Element>> 
     }
 }
 
-fn concatenated(site: &Site, parts: std::ops::Range<usize>, axis: usize, dims: &[i64]) -> Option<Vec<Element>> {
+fn concatenated(site: &Site, parts: std::ops::Range<usize>, axis: usize, dims: &[i64]) -> Option<Vec<Scalar>> {
     let length = |part: usize| site.dims(part)?.get(axis).copied().filter(|&length| length >= 0);
     let mut owners = Vec::new();
     for part in parts {
@@ -117,7 +118,7 @@ fn concatenated(site: &Site, parts: std::ops::Range<usize>, axis: usize, dims: &
     })
 }
 
-fn sliced(site: &Site, dims: &[i64]) -> Option<Vec<Element>> {
+fn sliced(site: &Site, dims: &[i64]) -> Option<Vec<Scalar>> {
     let cuts = slicing::cuts(site).ok()?;
     generate(dims, |index| {
         let (mut index, mut source) = (index.iter(), Vec::new());
@@ -132,7 +133,7 @@ fn sliced(site: &Site, dims: &[i64]) -> Option<Vec<Element>> {
     })
 }
 
-fn gathered(site: &Site, axis: i64, dims: &[i64]) -> Option<Vec<Element>> {
+fn gathered(site: &Site, axis: i64, dims: &[i64]) -> Option<Vec<Scalar>> {
     let (axis, index_rank) = (dims::axis(axis, site.dims(0)?.len()).ok()?, site.dims(1)?.len());
     generate(dims, |index| {
         let (outer, rest) = index.split_at_checked(axis)?;

@@ -1,0 +1,169 @@
+//! Which bodies use which functions.
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Graph, Node};
+use crate::ops::Attrs;
+use crate::proto::{NameAttrList, Value};
+
+/// For each body, the bodies of the functions that it uses. They count as [`Graph::bodies`] does.
+pub struct CallGraph {
+    /// Once for each use, in the order of the nodes. Of functions with one name, the first.
+    callees: Vec<Vec<usize>>,
+}
+
+impl CallGraph {
+    /// A body uses the functions that its nodes call, or name in an attribute.
+    pub fn new(graph: &Graph) -> Self {
+        Self::by(graph, Node::functions)
+    }
+
+    /// A body uses the functions that `names` gives for its nodes.
+    pub fn by<'g, I: IntoIterator<Item = &'g str>>(graph: &'g Graph, names: impl Fn(&'g Node) -> I) -> Self {
+        if graph.functions.is_empty() {
+            return Self { callees: vec![Vec::new()] };
+        }
+        let indexes = graph.function_indexes();
+        let used = |nodes: &'g [Node]| nodes.iter().flat_map(&names).filter_map(|name| Some(indexes.get(name)? + 1));
+        Self { callees: graph.bodies().map(|(_, body)| used(&body.nodes).collect()).collect() }
+    }
+
+    pub fn callees(&self, body: usize) -> &[usize] {
+        &self.callees[body]
+    }
+
+    /// For each body, whether it is one of `roots`, or they use it, however indirectly.
+    pub fn reached_from(&self, roots: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        let mut is_reached = vec![false; self.callees.len()];
+        let mut pending = Vec::from_iter(roots);
+        while let Some(body) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[body], true) {
+                pending.extend(&self.callees[body]);
+            }
+        }
+        is_reached
+    }
+
+    /// For each body, whether it is one of `targets`, or uses one, however indirectly.
+    pub fn reaching(&self, targets: impl IntoIterator<Item = usize>) -> Vec<bool> {
+        self.reversed().reached_from(targets)
+    }
+
+    /// Every body, each after those that it uses, as far as recursion allows.
+    pub fn callees_first(&self) -> Vec<usize> {
+        let (mut order, mut is_started) = (Vec::new(), vec![false; self.callees.len()]);
+        let mut pending: Vec<(usize, bool)> = (0..self.callees.len()).rev().map(|body| (body, false)).collect();
+        while let Some((body, has_its_callees)) = pending.pop() {
+            if has_its_callees {
+                order.push(body);
+            } else if !std::mem::replace(&mut is_started[body], true) {
+                pending.push((body, true));
+                pending.extend(self.callees[body].iter().rev().map(|&callee| (callee, false)));
+            }
+        }
+        order
+    }
+
+    /// For each body, whether it uses itself, however indirectly.
+    pub fn recursive(&self) -> Vec<bool> {
+        // Kosaraju: going from callers to callees, the callers that are not yet taken are those on a cycle.
+        let (callers, mut is_taken) = (self.reversed(), vec![false; self.callees.len()]);
+        let mut is_recursive = is_taken.clone();
+        for start in self.callees_first().into_iter().rev() {
+            let mut pending = Vec::from_iter((!is_taken[start]).then(|| callers.callees(start)).into_iter().flatten());
+            while let Some(&body) = pending.pop() {
+                if !std::mem::replace(&mut is_taken[body], true) {
+                    is_recursive[body] = true;
+                    pending.extend(callers.callees(body));
+                }
+            }
+            is_taken[start] = true;
+        }
+        is_recursive
+    }
+
+    fn reversed(&self) -> Self {
+        let mut callers = vec![Vec::new(); self.callees.len()];
+        for (caller, callees) in self.callees.iter().enumerate() {
+            callees.iter().for_each(|&callee| callers[callee].push(caller));
+        }
+        Self { callees: callers }
+    }
+}
+
+impl Graph {
+    /// Keeps the functions in `kept`, each that anything kept mentions, even as a string, their
+    /// gradients, and the other implementations of their interfaces.
+    pub fn drop_unused_functions<'a>(&mut self, kept: impl IntoIterator<Item = &'a str>) {
+        if self.functions.len() + self.gradients.len() + self.registered_gradients.len() == 0 {
+            return;
+        }
+        let used = self.used_names(kept);
+        self.functions.retain(|function| used.contains(function.name()));
+        self.gradients.retain(|gradient| used.contains(&gradient.function_name));
+        self.registered_gradients.retain(|gradient| used.contains(&gradient.registered_op_type));
+    }
+
+    /// The functions that are used, and the ops and interfaces that bring one along.
+    fn used_names<'a>(&self, kept: impl IntoIterator<Item = &'a str>) -> HashSet<String> {
+        // What each name brings along. The main graph has no name.
+        let mut brings: Vec<(Option<&str>, Vec<&str>)> = Vec::new();
+        for (function, body) in self.bodies() {
+            let mut found = Vec::from_iter(body.nodes.iter().map(|node| &*node.op.name));
+            let attrs = body.nodes.iter().map(|node| &node.attrs).chain(function.map(|function| &function.attrs));
+            attrs.flat_map(Attrs::iter).for_each(|attr| mentions(attr.value(), &mut found));
+            brings.push((function.map(|function| function.name()), found));
+        }
+        for function in &self.functions {
+            let interface = function.attrs.get("api_implements").and_then(|attr| attr.text());
+            brings.extend(interface.map(|interface| (Some(interface), vec![function.name()])));
+        }
+        let gradients = self.gradients.iter().map(|pair| (&pair.function_name, &pair.gradient_func));
+        let registered = self.registered_gradients.iter().map(|pair| (&pair.registered_op_type, &pair.gradient_func));
+        brings.extend(gradients.chain(registered).map(|(of, by)| (Some(&**of), vec![&**by])));
+
+        let places: HashMap<Option<&str>, usize> =
+            brings.iter().map(|(name, _)| *name).zip(0..brings.len()).rev().collect();
+        let place_of = |name: &str| places.get(&Some(name)).copied();
+        let mut callees = vec![Vec::new(); brings.len()];
+        for (name, found) in &brings {
+            callees[places[name]].extend(found.iter().filter_map(|name| place_of(name)));
+        }
+        let is_used = CallGraph { callees }.reached_from(kept.into_iter().filter_map(place_of).chain([0]));
+        places.iter().filter(|&(_, &place)| is_used[place]).filter_map(|(name, _)| name.map(str::to_owned)).collect()
+    }
+}
+
+fn mentions<'a>(value: Option<&'a Value>, found: &mut Vec<&'a str>) {
+    let funcs: &[NameAttrList] = match value {
+        Some(Value::S(string)) => return found.extend(str::from_utf8(string)),
+        Some(Value::Func(func)) => std::slice::from_ref(func),
+        Some(Value::List(list)) => &list.func,
+        _ => &[],
+    };
+    for func in funcs {
+        found.push(&func.name);
+        func.attr.values().for_each(|inner| mentions(inner.value.as_ref(), found));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::random::Random;
+
+    #[test]
+    fn recursion_and_order_agree_with_reaching() {
+        let random = &mut Random::new(3);
+        for _ in 0..300 {
+            let calls = CallGraph { callees: (0..7).map(|_| random.list(2, |random| random.below(7))).collect() };
+            let (order, is_recursive) = (calls.callees_first(), calls.recursive());
+            let place = |body: usize| order.iter().position(|&other| other == body).unwrap();
+            for (body, callees) in calls.callees.iter().enumerate() {
+                assert_eq!(is_recursive[body], calls.reached_from(callees.iter().copied())[body]);
+                let is_caller = calls.reaching([body]);
+                assert!(callees.iter().all(|&callee| is_caller[callee] || place(callee) < place(body)));
+            }
+        }
+    }
+}

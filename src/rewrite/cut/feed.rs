@@ -1,0 +1,120 @@
+//! Puts a Placeholder in the place of each tensor that is fed.
+
+use std::cell::LazyCell;
+
+use foldhash::HashSet;
+
+use super::Input;
+use crate::base::error::{Result, Warning, bail, quoted};
+use crate::eval::fact::Fact;
+use crate::graph::{Editor, Graph, Node, NodeId, Output};
+use crate::proto::{DataType, Dims};
+use crate::rewrite::find::find_tensor;
+use crate::rewrite::passage;
+use crate::shapes;
+use crate::tensor::ValueShape;
+
+pub struct Feed {
+    pub tensor: Output,
+    dtype: DataType,
+    shape: ValueShape,
+    /// Its shape in the graph, if the user gave one.
+    old_dims: Option<Dims>,
+}
+
+/// Finds each input, and its type: as it is given, or else the best that is recorded or inferred.
+pub fn plan(graph: &Graph, inputs: &[Input]) -> Result<Vec<Feed>> {
+    let (body, mut seen) = (&graph.main, HashSet::default());
+    let (names, inferred) = (LazyCell::new(|| body.by_name()), LazyCell::new(|| shapes::infer(graph)));
+    let mut feeds = Vec::new();
+    for input in inputs {
+        let tensor = find_tensor(body, |name| names.get(name).copied(), input.tensor(), "input")?;
+        if !seen.insert(tensor) {
+            bail!("input {} is given twice", quoted(input.tensor()));
+        }
+        let dtype = input.dtype.unwrap_or(body.dtype(tensor).base());
+        if dtype == DataType::DtInvalid {
+            bail!("the type of input {} is not known; give it as {}=f32", quoted(input.tensor()), input.tensor());
+        }
+        let node = &body[tensor.node];
+        let mut shape = match node.inputs.is_empty() {
+            true => own_shape(node, tensor.port as usize, graph.producer()),
+            false => inferred.of(0, tensor).clone(),
+        };
+        let old_dims = input.dims.clone().map(|given| std::mem::replace(&mut shape.dims, given));
+        feeds.push(Feed { tensor, dtype, shape, old_dims });
+    }
+    Ok(feeds)
+}
+
+fn own_shape(node: &Node, port: usize, producer: i32) -> ValueShape {
+    let declared = shapes::declared(node, producer).map(|mut shapes| shapes.swap_remove(port));
+    let mut fact = Fact::from(declared.unwrap_or_default());
+    fact.refine(&node.recorded_shapes().and_then(|mut shapes| shapes.swap_remove(port)).into());
+    fact.shape
+}
+
+/// The Placeholders become the body's arguments.
+pub fn apply(editor: &mut Editor, feeds: &[Feed]) {
+    let (mut arguments, mut reshaped) = (Vec::new(), Vec::new());
+    for feed in feeds {
+        let node = &editor[feed.tensor.node];
+        let name = format!("{}_{}", node.name, feed.tensor.port);
+        let mut placeholder =
+            Node { outputs: [feed.dtype].into(), ..Node::builtin(name, "Placeholder", [], Vec::new()) };
+        if node.op.name.starts_with("Placeholder") {
+            let is_kept = |key: &str| key.starts_with('_') && (key != "_output_shapes" || feed.old_dims.is_none());
+            (placeholder.device, placeholder.attrs) =
+                (node.device.clone(), node.attrs.filtered(|attr| is_kept(attr.key())));
+        }
+        placeholder.extras_mut().given_shape = Some(feed.shape.clone());
+        let mut id = feed.tensor.node;
+        if node.outputs.len() == 1 {
+            editor.set_inputs(id, Vec::new());
+            editor.clear_controls(id);
+            editor.annotate(id, |node| *node = Node { name: std::mem::take(&mut node.name), ..placeholder });
+        } else {
+            id = editor.add(placeholder);
+            editor.replace_uses(feed.tensor, id.output(0));
+        }
+        arguments.push(id);
+        reshaped.extend(feed.old_dims.as_ref().is_some_and(|old| !refines(&feed.shape.dims, old)).then_some(id));
+    }
+    editor.set_boundary(arguments, editor.results.clone(), editor.control_results.clone());
+    forget_shapes_after(editor, reshaped);
+}
+
+fn refines(new: &Dims, old: &Dims) -> bool {
+    match (new, old) {
+        (Some(new), Some(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(&new, &old)| old == -1 || new == old)
+        }
+        (_, old) => old.is_none(),
+    }
+}
+
+/// The `_output_shapes` after an input with another shape no longer hold.
+fn forget_shapes_after(editor: &mut Editor, mut pending: Vec<NodeId>) {
+    let mut seen = HashSet::default();
+    while let Some(id) = pending.pop() {
+        if seen.insert(id) {
+            editor.set_attrs(id, editor[id].attrs.without("_output_shapes"));
+            pending.extend(editor.uses(id).iter().filter_map(|used| used.user()));
+        }
+    }
+}
+
+/// Says where the shapes that the user gave cannot pass through the graph that [`apply`] has made.
+pub fn passage_warnings(graph: &mut Graph, feeds: &[Feed]) -> Vec<Warning> {
+    let given =
+        graph.main.arguments.iter().zip(feeds).filter_map(|(&id, feed)| Some((id, feed.old_dims.clone()?, feed)));
+    let (old, new): (Vec<_>, Vec<_>) = given
+        .filter(|(_, old, feed)| *old != feed.shape.dims)
+        .map(|(id, old, feed)| ((id, old.clone()), (id, passage::trial_shape(&old, &feed.shape.dims))))
+        .unzip();
+    if old.is_empty() {
+        return Vec::new();
+    }
+    let before = passage::conflicts(graph, &old);
+    passage::warnings(&before, passage::conflicts(graph, &new))
+}

@@ -1,0 +1,67 @@
+//! Lookup tables, and the nodes that fill them.
+
+use foldhash::HashMap;
+
+use crate::graph::{Body, CallGraph, Graph, Node, NodeId, Output, order};
+
+/// The NoOp that TensorFlow's `tables_initializer` makes, and that runtimes look for.
+pub const INITIALIZER: &str = "init_all_tables";
+
+/// A node of the main graph that fills a table when the model is loaded.
+#[derive(Clone, Copy)]
+pub struct Filler {
+    pub node: NodeId,
+    pub table: NodeId,
+}
+
+pub fn is_table(node: &Node) -> bool {
+    node.builtin_op().contains("HashTable")
+}
+
+pub fn fills_table(node: &Node) -> bool {
+    let op = node.builtin_op();
+    op.starts_with("InitializeTable") || op.starts_with("LookupTableImport")
+}
+
+pub fn reads_checkpoint(node: &Node) -> bool {
+    matches!(node.builtin_op(), "Restore" | "RestoreSlice" | "RestoreV2")
+}
+
+/// The main graph's initializers of tables, calls of them included. A saver's nodes do not count.
+pub fn fillers(graph: &Graph) -> Vec<Filler> {
+    let body = &graph.main;
+    if !body.nodes.iter().any(is_table) {
+        return Vec::new();
+    }
+    let (fills, restores) = (does_or_calls(graph, fills_table), does_or_calls(graph, reads_checkpoint));
+    let mut is_restored = restores;
+    for id in order::topological(body) {
+        is_restored[id.index()] |= body[id].inputs.iter().any(|input| is_restored[input.node.index()]);
+    }
+    let mut found = Vec::new();
+    for (node, filler) in body.iter().filter(|(id, _)| fills[id.index()] && !is_restored[id.index()]) {
+        let sources = filler.inputs.iter().map(|&input| behind_identities(body, input).node);
+        found.extend(sources.filter(|&source| is_table(&body[source])).map(|table| Filler { node, table }));
+    }
+    found
+}
+
+/// For each node of the main graph, whether `test` holds for it or for a node of a function that it runs.
+fn does_or_calls(graph: &Graph, test: fn(&Node) -> bool) -> Vec<bool> {
+    let holders = graph.body_indexes().filter(|&body| graph.body(body).nodes.iter().any(test));
+    let (holds, indexes): (_, HashMap<&str, usize>) =
+        (CallGraph::new(graph).reaching(holders), graph.function_indexes());
+    let calls_one = |node: &Node| node.functions().any(|name| indexes.get(name).is_some_and(|&index| holds[index + 1]));
+    graph.main.nodes.iter().map(|node| test(node) || calls_one(node)).collect()
+}
+
+/// The tensor that a chain of Identity nodes passes on.
+pub fn behind_identities(body: &Body, tensor: Output) -> Output {
+    /// Real chains are short, and this ends a cycle.
+    const LONGEST: usize = 64;
+    let source = |tensor: &Output| match body[tensor.node].builtin_op() {
+        "Identity" | "IdentityN" | "RefIdentity" => body[tensor.node].inputs.get(tensor.port as usize).copied(),
+        _ => None,
+    };
+    std::iter::successors(Some(tensor), source).take(LONGEST).last().unwrap_or(tensor)
+}

@@ -1,0 +1,109 @@
+//! The step from one node's inputs to its outputs.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::FixedState;
+
+use super::facts::{FactId, Facts};
+use super::rules;
+use crate::base::limits;
+use crate::eval::dims::{Step, Stop};
+use crate::eval::fact::Fact;
+use crate::eval::site::{Instance, Site};
+use crate::eval::{self, dims};
+use crate::graph::Node;
+use crate::ops::{Id, OpKind};
+use crate::tensor::{Tensor, ValueShape};
+
+/// Models repeat their layers, so a small cache of recent steps answers for most nodes.
+const RECENT_STEPS: usize = 1 << 10;
+
+pub struct Stepper {
+    pub facts: Facts,
+    /// Whether the shapes that the file records count.
+    pub trusts_records: bool,
+    producer: i32,
+    recent: Vec<Recent>,
+}
+
+#[derive(Clone, Default)]
+struct Recent {
+    /// The op and the attributes.
+    kind: (Id, Id),
+    inputs: Vec<FactId>,
+    outputs: Vec<FactId>,
+}
+
+impl Stepper {
+    pub fn new(producer: i32, trusts_records: bool) -> Self {
+        Self { facts: Facts::new(), trusts_records, producer, recent: vec![Recent::default(); RECENT_STEPS] }
+    }
+
+    /// Fills `outputs` for a node that calls no function. With a conflict they stay as they are.
+    pub fn step(&mut self, node: &Node, inputs: &[FactId], outputs: &mut [FactId]) -> Result<(), String> {
+        let kind = (node.op.id(), node.attrs.id());
+        let slot = FixedState::default().hash_one((kind, inputs)) as usize % RECENT_STEPS;
+        let recent = &self.recent[slot];
+        if recent.kind == kind && recent.inputs == inputs && recent.outputs.len() == outputs.len() {
+            outputs.copy_from_slice(&recent.outputs);
+            return Ok(());
+        }
+        let known: Vec<&Fact> = inputs.iter().map(|&id| self.facts.get(id)).collect();
+        let mut found = vec![Fact::default(); outputs.len()];
+        let site = &mut Site { node: instance(node), producer: self.producer, inputs: &known, outputs: &mut found };
+        if let Err(Stop::Conflict(cause)) = apply(site) {
+            return Err(cause);
+        }
+        outputs.iter_mut().zip(found).for_each(|(output, fact)| *output = self.facts.intern(fact));
+        self.add_records(node, outputs);
+        let recent = &mut self.recent[slot];
+        recent.kind = kind;
+        inputs.clone_into(&mut recent.inputs);
+        (*outputs).clone_into(&mut recent.outputs);
+        Ok(())
+    }
+
+    /// Adds what `_output_shapes` say. Tools that edit graphs leave stale ones behind, so a record
+    /// that contradicts the rule is dropped.
+    pub fn add_records(&mut self, node: &Node, outputs: &mut [FactId]) {
+        // In MLIR a NextIteration has one type, that of its input.
+        if !self.trusts_records || node.kind() == OpKind::NextIteration {
+            return;
+        }
+        for (output, dims) in outputs.iter_mut().zip(node.recorded_shapes().unwrap_or_default()) {
+            if dims.as_ref().is_some_and(|dims| dims.len() <= limits::RANK) {
+                *output = self.facts.refine(*output, &dims.into());
+            }
+        }
+    }
+}
+
+/// Runs the op's rule, then works out the values of small outputs.
+pub fn apply(site: &mut Site) -> Step {
+    let Some(rule) = rules::find(site.node.op) else { return Ok(()) };
+    let outcome = rule.apply(site);
+    for output in site.outputs.iter_mut() {
+        let is_too_deep = |dims: &[i64]| dims.len() > limits::RANK;
+        let ValueShape { dims, subtypes } = &output.shape;
+        if subtypes.iter().map(|held| &held.1).chain([dims]).any(|dims| dims.as_deref().is_some_and(is_too_deep)) {
+            *output = Fact::default();
+        }
+    }
+    outcome.map(|()| eval::follow(site))
+}
+
+pub fn instance(node: &Node) -> Instance<'_> {
+    Instance { op: &node.op, attrs: &node.attrs, outputs: &node.outputs }
+}
+
+/// The shape of each output of an op on constant inputs, if its rule finds them all and no conflict.
+pub fn output_shapes(node: Instance, inputs: &[Tensor]) -> Option<Vec<Vec<i64>>> {
+    let fact = |tensor: &Tensor| match eval::is_followed(tensor.dtype(), tensor.shape()) {
+        true => Fact::of_tensor(tensor),
+        false => tensor.shape().to_vec().into(),
+    };
+    let (inputs, mut outputs) = (Vec::from_iter(inputs.iter().map(fact)), vec![Fact::default(); node.outputs.len()]);
+    let site = &mut Site { node, producer: i32::MAX, inputs: &Vec::from_iter(&inputs), outputs: &mut outputs };
+    rules::find(node.op)?.apply(site).ok()?;
+    outputs.into_iter().map(|fact| fact.shape.dims.filter(|dims| dims::is_full(dims))).collect()
+}
