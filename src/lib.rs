@@ -20,6 +20,7 @@
 //! ```
 
 mod base;
+mod checkpoint;
 pub mod compat;
 mod eval;
 pub mod files;
@@ -39,9 +40,11 @@ mod verify;
 
 pub use base::error::{Error, Excerpt, Result, Warning};
 pub use bytes::Bytes;
+pub use checkpoint::{Checkpoint, CheckpointEntry};
+pub use model::convert::{ConvertOptions, convert};
+pub use model::file::ModelFile;
 pub use model::import::ImportOptions;
 pub use model::module::{ExportOptions, Module};
-pub use model::write::{ConvertOptions, convert};
 pub use model::{Model, OpDefs, ReadOptions};
 pub use proto::DataType;
 pub use proto::container::{Container, Encoding};

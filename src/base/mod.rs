@@ -1,5 +1,6 @@
 //! What every other module may use.
 
+pub mod checksum;
 pub mod content;
 pub mod error;
 pub mod float;

@@ -1,5 +1,6 @@
 //! gzip, tar and zip, unpacked into memory.
 
+use std::fmt::{self, Display};
 use std::io::{self, Cursor, Read};
 use std::path::Path;
 
@@ -44,14 +45,36 @@ pub fn gunzip(bytes: Bytes) -> Result<Bytes> {
     Allowance::for_size(bytes.len()).read("the gzip stream", flate2::bufread::MultiGzDecoder::new(&bytes[..]))
 }
 
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Tar,
+    Zip,
+}
+
+impl Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tar => "tar",
+            Self::Zip => "zip",
+        })
+    }
+}
+
+/// The kind of archive that `bytes` are, if any.
+pub fn kind(bytes: &[u8]) -> Option<Kind> {
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06") {
+        Some(Kind::Zip)
+    } else {
+        is_tar(bytes).then_some(Kind::Tar)
+    }
+}
+
 /// The files of a tar or zip archive, each below `root`. `None` if `bytes` are no archive. Links are left out.
 pub fn unpack(bytes: &Bytes, root: &Path) -> Result<Option<Memory>> {
-    let entries = if bytes.starts_with(b"PK\x03\x04") {
-        zip_entries(bytes)?
-    } else if is_tar(bytes) {
-        tar_entries(bytes)?
-    } else {
-        return Ok(None);
+    let entries = match kind(bytes) {
+        Some(Kind::Zip) => zip_entries(bytes)?,
+        Some(Kind::Tar) => tar_entries(bytes)?,
+        None => return Ok(None),
     };
     let mut files = Memory::default();
     for (name, content) in entries {
@@ -61,6 +84,11 @@ pub fn unpack(bytes: &Bytes, root: &Path) -> Result<Option<Memory>> {
         files.insert(root.join(relative), content);
     }
     Ok(Some(files))
+}
+
+fn damaged(kind: Kind, cause: impl Display) -> Error {
+    Error::new(format!("this is a {kind} archive that cannot be read: {cause}"))
+        .with_hint("if it is whole, unpack it yourself and give the model inside".to_owned())
 }
 
 /// A graph can have `ustar` in the right place, but hardly the header's checksum too.
@@ -73,10 +101,10 @@ fn is_tar(bytes: &[u8]) -> bool {
 
 /// The contents are slices of `archive`.
 fn tar_entries(archive: &Bytes) -> Result<Vec<(String, Bytes)>> {
-    let damaged = |cause: io::Error| Error::new(format!("the tar archive is damaged: {cause}"));
+    let unreadable = |cause: io::Error| damaged(Kind::Tar, cause);
     let mut entries = Vec::new();
-    for entry in tar::Archive::new(Cursor::new(archive)).entries_with_seek().map_err(damaged)? {
-        let entry = entry.map_err(damaged)?;
+    for entry in tar::Archive::new(Cursor::new(archive)).entries_with_seek().map_err(unreadable)? {
+        let entry = entry.map_err(unreadable)?;
         let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
         if entry.header().entry_type().is_file() && !name.ends_with('/') {
             let content = stored(archive, entry.raw_file_position(), entry.size(), &name)?;
@@ -94,7 +122,7 @@ fn stored(archive: &Bytes, start: u64, len: u64, name: &str) -> Result<Bytes> {
 }
 
 fn zip_entries(archive: &Bytes) -> Result<Vec<(String, Bytes)>> {
-    let unreadable = |cause: zip::result::ZipError| Error::new(format!("the zip archive cannot be read: {cause}"));
+    let unreadable = |cause: zip::result::ZipError| damaged(Kind::Zip, cause);
     let mut zip = zip::ZipArchive::new(Cursor::new(archive)).map_err(unreadable)?;
     let (mut entries, mut allowance) = (Vec::new(), Allowance::for_size(archive.len()));
     for index in 0..zip.len() {

@@ -31,12 +31,16 @@ impl Folder {
     }
 
     /// The path of `name`, for messages.
-    pub fn path_of(&self, name: &str) -> PathBuf {
+    pub fn path_of(&self, name: impl AsRef<Path>) -> PathBuf {
         self.path.join(name)
     }
 
     pub fn subfolder(&self, name: &str) -> Self {
         Self::new(self.files.clone(), self.path.join(name))
+    }
+
+    pub fn parent(&self) -> Option<Self> {
+        Some(Self::new(self.files.clone(), self.path.parent()?))
     }
 
     pub fn has_file(&self, name: &str) -> bool {
@@ -52,9 +56,10 @@ impl Folder {
     }
 
     /// Reads the file `name`, which may be in a subfolder. The error names the file.
-    pub fn read(&self, name: &str) -> Result<Bytes> {
-        let Some(relative) = inside(name.as_ref()) else {
-            bail!("the path {} leads outside the model's folder", quoted(name));
+    pub fn read(&self, name: impl AsRef<Path>) -> Result<Bytes> {
+        let name = name.as_ref();
+        let Some(relative) = inside(name) else {
+            bail!("the path {} leads outside the model's folder", quoted(&name.to_string_lossy()));
         };
         let path = self.path.join(relative);
         self.files.read(&path).map_err(|cause| Error::from(cause).in_file(&path))

@@ -16,7 +16,7 @@ use crate::{Container, Encoding, Model, shapes};
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Summary {
-    /// `GraphDef`, `MetaGraphDef`, `SavedModel` or `MLIR`.
+    /// `GraphDef`, `MetaGraphDef`, `SavedModel`, `TF.js`, `EventFile` or `MLIR`.
     pub format: &'static str,
     /// `binary`, `text` or `json`.
     pub encoding: &'static str,
@@ -78,12 +78,7 @@ pub fn summarize(model: &Model) -> Summary {
     let shapes = shapes::infer(graph);
     let (ends, weights) = (ends::find(model, &shapes), inventory::weights(graph));
     Summary {
-        format: match model.stored_as {
-            Some((Container::GraphDef, _)) => "GraphDef",
-            Some((Container::MetaGraphDef, _)) => "MetaGraphDef",
-            Some((Container::SavedModel, _)) => "SavedModel",
-            None => "MLIR",
-        },
+        format: model.container().map_or("MLIR", Container::name),
         encoding: match model.stored_as {
             Some((_, Encoding::Binary)) => "binary",
             Some((_, Encoding::Text)) | None => "text",
@@ -91,9 +86,13 @@ pub fn summarize(model: &Model) -> Summary {
         },
         producer: graph.producer(),
         min_consumer: graph.versions.as_ref().map_or(0, |versions| versions.min_consumer),
-        tensorflow_version: Some(meta.tensorflow_version.clone()).filter(|version| !version.is_empty()),
-        tags: meta.tags.clone(),
-        other_tags: meta.other_tags.clone(),
+        tensorflow_version: meta
+            .info
+            .as_ref()
+            .map(|info| info.tensorflow_version.clone())
+            .filter(|version| !version.is_empty()),
+        tags: meta.tags().to_vec(),
+        other_tags: meta.other_tags(),
         signatures: ends.signatures,
         inputs: ends.inputs,
         outputs: ends.outputs,

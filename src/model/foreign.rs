@@ -1,16 +1,19 @@
 //! Recognises the files that people mistake for a TensorFlow graph, and says what to do with each.
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Error;
+use crate::checkpoint::is_table;
 use crate::proto::wire;
 
 const FROM_KERAS: &str = "load it in Keras and call model.export(FOLDER), then give that SavedModel";
-const FROM_CHECKPOINT: &str = "give the .meta file beside it, or the saved_model.pb in the folder above";
+const FROM_CHECKPOINT: &str = "give the path of its folder, or of the .meta file beside it";
 
-/// The last bytes of a table file, which is what a checkpoint's `.index` is.
-const TABLE_MAGIC: [u8; 8] = 0xDB47_7524_8B80_FB57_u64.to_le_bytes();
+/// In place of `error`, says what `bytes` are, if they look like a known kind. A look at a few bytes
+/// can be wrong, so it is only taken once reading has failed.
+pub fn explain(bytes: &[u8], error: Error) -> Error {
+    recognize(bytes).unwrap_or(error)
+}
 
-/// Fails if `bytes` are of a kind that is known not to be a graph.
-pub fn refuse(bytes: &[u8]) -> Result<()> {
+pub fn recognize(bytes: &[u8]) -> Option<Error> {
     let head = &bytes[..bytes.len().min(4096)];
     let text = encoding_rs::UTF_8.decode(head).0.trim_start().to_ascii_lowercase();
     let (what, next_step) = if text.starts_with("version https://git-lfs") {
@@ -21,24 +24,22 @@ pub fn refuse(bytes: &[u8]) -> Result<()> {
         ("terminal output with color codes", "save it again with -o or `>`, without colors")
     } else if head.starts_with(b"PK\x03\x04") && (text.contains("metadata.json") || text.contains("config.json")) {
         ("a Keras archive (.keras)", FROM_KERAS)
-    } else if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
-        ("a zip archive", "unzip it and give the model inside; a .keras or PyTorch archive holds no GraphDef")
-    } else if head.get(257..262) == Some(b"ustar") {
-        ("a tar archive", "unpack it with `tar xf` and give the model inside")
+    } else if head.starts_with(b"PK\x03\x04") && text.contains("data.pkl") {
+        ("a PyTorch archive", "give a TensorFlow model; PyTorch's hold no GraphDef")
     } else if head.starts_with(b"\x89HDF\r\n") {
         ("an HDF5 file (Keras .h5)", FROM_KERAS)
-    } else if head.get(4..8) == Some(b"TFL3") {
+    } else if head.get(2..8) == Some(b"\0\0TFL3") {
         ("a TensorFlow Lite model", "give the SavedModel or frozen graph that it was converted from")
     } else if head.starts_with(b"ML\xEFR") {
         ("MLIR bytecode", "turn it into text with tf-opt or mlir-opt, and give that")
-    } else if bytes.ends_with(&TABLE_MAGIC) || text.starts_with("model_checkpoint_path") {
+    } else if is_table(bytes) || text.starts_with("model_checkpoint_path") {
         ("part of a checkpoint, which holds values but no graph", FROM_CHECKPOINT)
     } else if is_onnx(bytes) {
         ("an ONNX model", "give the TensorFlow model that it came from, or convert it with onnx2tf")
     } else {
-        return Ok(());
+        return None;
     };
-    Err(Error::new(format!("this is {what}, not a TensorFlow graph")).with_hint(next_step.to_owned()))
+    Some(Error::new(format!("this is {what}, not a TensorFlow graph")).with_hint(next_step.to_owned()))
 }
 
 /// Like a SavedModel, ONNX starts with a version number; but its graph is field 7.

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::Model;
 use super::meta::Meta;
 use super::module::Module;
-use crate::base::error::{Error, Result, Warning, nearest, quoted, quoted_list};
+use super::{Model, fused, problems, variables};
+use crate::base::error::{Error, Result, Warning, quoted, quoted_list};
 use crate::graph::traces::Traces;
-use crate::graph::{self, Graph, Problem, UniqueNames, order};
-use crate::ops::Origin;
+use crate::graph::{self, Graph, UniqueNames, order};
+use crate::ops::Attr;
 use crate::passes::flatten;
-use crate::proto::{TensorInfo, tensor_info};
+use crate::proto::TensorInfo;
 use crate::rewrite::cut::{self, Input};
 use crate::rewrite::lift;
 use crate::shapes::{self, Conflict};
@@ -35,19 +35,21 @@ pub struct ImportOptions {
 impl Model {
     /// Translates the graph to MLIR from which [`Module::export`] gives it back.
     pub fn import(self, options: &ImportOptions) -> Result<Module> {
+        let saved_traces = self.saved_traces()?;
         let Self { mut graph, meta, .. } = self;
+        let mut warnings = Vec::from_iter(add_fused_types(&mut graph));
         let (inputs, outputs) = boundary(&meta, options)?;
         let is_cut = !inputs.is_empty() || !outputs.is_empty();
         let mut entry = is_cut.then(|| cut::cut(&mut graph, &inputs, &outputs)).transpose()?;
-        let mut warnings = entry.as_mut().map(|cut| std::mem::take(&mut cut.warnings)).unwrap_or_default();
+        warnings.extend(entry.iter_mut().flat_map(|cut| std::mem::take(&mut cut.warnings)));
         let entry = entry.map(|cut| Entry {
             inputs: cut.inputs,
             outputs: cut.outputs,
             control_outputs: cut.control_outputs,
             ..Entry::default()
         });
-        warnings.extend(check(&graph, |problem| problem.to_error(&graph))?);
-        warnings.extend(variables_warning(&graph));
+        warnings.extend(problems::check(&graph, |problem| problem.to_error(&graph))?);
+        warnings.extend(variables::left_behind(&graph));
         if options.functional {
             lift::lift_control_flow(&mut graph)?;
         }
@@ -64,8 +66,10 @@ impl Model {
         // The main graph has the symbol `main`, so a function of that name needs another.
         let main =
             UniqueNames::new(graph.functions.iter().map(|function| function.name()).chain(["main"])).claim("main");
-        let (symbols, traces) =
-            ([("main".to_owned(), main)].into_iter().collect(), vec![Traces::decode(&graph.debug_info)?]);
+        let (symbols, traces) = (
+            [("main".to_owned(), main)].into_iter().collect(),
+            [Traces::decode(&graph.debug_info)?].into_iter().chain(saved_traces).collect(),
+        );
         let mut ir =
             import::import(&graph, &Plan { keeps_everything: true, symbols, shapes: shapes.as_ref(), entry, traces })?;
         if options.functional {
@@ -78,77 +82,36 @@ impl Model {
 /// The inputs and outputs that the options ask for.
 fn boundary(meta: &Meta, options: &ImportOptions) -> Result<(Vec<Input>, Vec<String>)> {
     let Some(key) = &options.signature else { return Ok((options.inputs.clone(), options.outputs.clone())) };
-    let Some(signature) = meta.signatures.get(key) else {
-        let hint = nearest(key, meta.signatures.keys().map(String::as_str));
-        return Err(Error::new(format!("the model has no signature {}", quoted(key)))
-            .with_hint(hint.unwrap_or_else(|| "it has none at all; use --input and --output".to_owned())));
-    };
+    let signature = meta.signature(key)?;
     let given =
         |tensor| options.inputs.iter().find(|input| graph::split_port(input.tensor()) == graph::split_port(tensor));
     let mut seen = BTreeSet::new();
-    let own = signature.inputs.values().flat_map(tensors).chain(options.inputs.iter().map(Input::tensor));
+    let own =
+        signature.inputs.values().flat_map(TensorInfo::tensor_names).chain(options.inputs.iter().map(Input::tensor));
     let inputs = own
         .filter(|tensor| seen.insert(graph::split_port(tensor)))
         .map(|tensor| given(tensor).cloned().unwrap_or_else(|| Input::named(tensor)));
-    let outputs =
-        signature.outputs.values().flat_map(tensors).map(str::to_owned).chain(options.outputs.iter().cloned());
+    let outputs = signature
+        .outputs
+        .values()
+        .flat_map(TensorInfo::tensor_names)
+        .map(str::to_owned)
+        .chain(options.outputs.iter().cloned());
     Ok((inputs.collect(), outputs.collect()))
 }
 
-/// The dense tensors that make up an input or output of a signature.
-fn tensors(info: &TensorInfo) -> Vec<&str> {
-    match &info.encoding {
-        Some(tensor_info::Encoding::Name(name)) => vec![name],
-        Some(tensor_info::Encoding::CooSparse(sparse)) => {
-            vec![&sparse.indices_tensor_name, &sparse.values_tensor_name, &sparse.dense_shape_tensor_name]
+fn add_fused_types(graph: &mut Graph) -> Option<Warning> {
+    let mut completed = Vec::new();
+    for node in graph.bodies_mut().flat_map(|body| &mut body.nodes) {
+        if node.op.name == fused::OP
+            && let Some(types) = fused::missing_types(|key| node.attrs.get(key)?.value(), node.inputs.len())
+        {
+            node.attrs = node.attrs.with([Attr::of(fused::TYPES_KEY, types)]);
+            completed.push(node.name.clone());
         }
-        Some(tensor_info::Encoding::CompositeTensor(composite)) => {
-            composite.components.iter().flat_map(tensors).collect()
-        }
-        None => Vec::new(),
     }
-}
-
-/// Fails on the first problem that stands in the way of translating, and warns of the others.
-pub(super) fn check(graph: &Graph, to_error: impl Fn(&Problem) -> Error) -> Result<Vec<Warning>> {
-    const MOST_WARNINGS: usize = 8;
-    let problems = graph::validate(graph);
-    if let Some(fatal) = problems.iter().find(|problem| problem.is_fatal) {
-        return Err(to_error(fatal));
-    }
-    let mut warnings: Vec<Warning> =
-        problems.iter().take(MOST_WARNINGS).map(|problem| Warning::new(problem.to_error(graph).message())).collect();
-    if problems.len() > MOST_WARNINGS {
-        warnings.push(Warning::new(format!(
-            "and {} more; `graphdef check` lists them all",
-            problems.len() - MOST_WARNINGS
-        )));
-    }
-    let nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
-    let unknown: BTreeSet<&str> =
-        nodes.filter(|node| node.op.origin == Origin::Unknown).map(|node| &*node.op.name).collect();
-    if !unknown.is_empty() {
-        let names = unknown.into_iter().map(quoted).collect::<Vec<_>>().join(", ");
-        warnings.push(Warning::new(format!(
-            "ops without a definition are translated as they are (--op-defs can define them): {names}"
-        )));
-    }
-    if let Some(versions) = graph.versions.as_ref().filter(|versions| versions.min_consumer > crate::ops::PRODUCER) {
-        warnings.push(Warning::new(format!(
-            "the graph asks for GraphDef version {} or later, and the op tables are of {}",
-            versions.min_consumer,
-            crate::ops::PRODUCER
-        )));
-    }
-    Ok(warnings)
-}
-
-fn variables_warning(graph: &Graph) -> Option<Warning> {
-    let mut variables = graph.main.nodes.iter().filter(|node| node.is_variable()).peekable();
-    let names = variables.peek().is_some().then(|| quoted_list(variables.map(|node| &node.name)))?;
-    Some(Warning::new(format!(
-        "the values of these variables live in a checkpoint and are not part of the graph: {names}"
-    )))
+    let message = format!("added the attribute 'TArgs', which TensorFlow now needs, to {}", quoted_list(&completed));
+    (!completed.is_empty()).then(|| Warning::new(message))
 }
 
 pub(crate) fn conflict_error(conflict: &Conflict) -> Error {

@@ -1,30 +1,46 @@
 //! A model file, opened: its graph, and what the file holds around it.
 
+pub(crate) mod convert;
+mod events;
+pub(crate) mod file;
 mod foreign;
+mod fused;
 pub(crate) mod import;
+mod locate;
 pub(crate) mod meta;
 pub(crate) mod module;
+mod problems;
+pub(crate) mod restores;
+mod side_files;
 pub(crate) mod source;
+mod tfjs;
+pub(crate) mod variables;
 pub(crate) mod write;
+
+use std::path::Path;
 
 use bytes::Bytes;
 use prost::Message as _;
 
+use self::file::ModelFile;
 use self::meta::Meta;
 use self::module::{ExportOptions, Module};
+use self::side_files::SideFiles;
 use self::source::{Message, Source};
-use crate::base::error::{Error, Result, Warning, bail};
+use crate::base::error::{Result, Warning, bail};
 use crate::graph::{self, Graph};
 use crate::ops::Registry;
 use crate::proto::container::{Container, Encoding};
 use crate::proto::unknown::UnknownFields;
 use crate::proto::{OpDef, OpList, schema};
 
-/// A TensorFlow graph with its functions, as a file holds it. The graph may be broken.
+/// A TensorFlow graph with its functions, and its container: signatures, saver, collections, other
+/// MetaGraphDefs, and where the checkpoint and the assets are. The graph may be broken.
 #[derive(Clone, Debug)]
 pub struct Model {
     pub(crate) graph: Graph,
     pub(crate) meta: Meta,
+    pub(crate) side_files: SideFiles,
     /// `None` for a model that was exported from MLIR.
     pub(crate) stored_as: Option<(Container, Encoding)>,
     pub(crate) warnings: Vec<Warning>,
@@ -50,41 +66,66 @@ impl OpDefs {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// Picks the MetaGraphDef with exactly these tags. The default is `serve`, or else the first.
+    /// Picks the MetaGraphDef with exactly these tags. The default is `serve`, or else the untagged
+    /// one, or else the first.
     pub tags: Option<Vec<String>>,
     /// Used for ops that neither TensorFlow nor the file's `stripped_op_list` defines.
     pub op_defs: OpDefs,
     /// Makes MLIR an error. Otherwise it is exported, and the model is the graph that this gives.
     pub refuse_mlir: bool,
+    /// The function of MLIR that becomes the main graph. The default is `main`.
+    pub entry: Option<String>,
+}
+
+impl ModelFile {
+    /// Decodes the graph and what is around it.
+    pub fn decode(self, options: &ReadOptions) -> Result<Model> {
+        let model = match self.source {
+            Source::Protobuf(message) => Model::from_message(message, options),
+            Source::Mlir(_) if options.refuse_mlir => Err(source::mlir_refusal()),
+            Source::Mlir(text) => {
+                let options = ExportOptions { entry: options.entry.clone(), op_defs: options.op_defs.clone() };
+                Module::from_text(text).and_then(|module| Ok(module.export_unchecked(&options)?.0))
+            }
+        };
+        let mut model = model.map_err(|error| side_files::laid_to(self.home.as_ref(), error))?;
+        model.warnings.splice(..0, self.warnings);
+        model.side_files.home = self.home;
+        Ok(model)
+    }
 }
 
 impl Model {
-    /// Opens a GraphDef, MetaGraphDef or SavedModel; binary, text or JSON; gzipped or not.
+    /// Opens a model by its file, its folder, its archive, or any name of its checkpoint: all that
+    /// [`Self::read`] takes, and a TensorFlow.js graph model. [`ModelFile::open_in`] does so among other
+    /// files than the disk's.
+    ///
+    /// Files are mapped, and weights are not read until they are needed.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        ModelFile::open(path)?.decode(options)
+    }
+
+    /// Reads a GraphDef, MetaGraphDef or SavedModel, as binary, text or JSON; an event file; or a tar or
+    /// zip archive with a model in it. Any of them may be gzipped.
     ///
     /// Weights are not copied: pass a mapped file (`Bytes::from_owner`) and they are not even read.
     pub fn read(bytes: impl Into<Bytes>, options: &ReadOptions) -> Result<Self> {
-        match Source::detect(bytes.into())? {
-            Source::Protobuf(message) => Self::from_message(message, options),
-            Source::Mlir(_) if options.refuse_mlir => Err(mlir_refusal()),
-            Source::Mlir(text) => {
-                let options = ExportOptions { entry: None, op_defs: options.op_defs.clone() };
-                Ok(Module::from_text(text)?.export_unchecked(&options)?.0)
-            }
-        }
+        ModelFile::read(bytes)?.decode(options)
+    }
+
+    /// A graph without a container.
+    pub(crate) fn bare(graph: Graph, warnings: Vec<Warning>) -> Self {
+        Self { graph, meta: Meta::default(), side_files: SideFiles::default(), stored_as: None, warnings }
     }
 
     pub(crate) fn from_message(message: Message, options: &ReadOptions) -> Result<Self> {
-        // Decoding a bare graph reads all of its many fields, so there the check only has to explain a failure.
-        if message.container != Container::GraphDef {
-            message.check_framing()?;
-        }
-        Self::decode(&message, options).or_else(|error| message.check_framing().and(Err(error)))
+        message.explaining(|| Self::decode(&message, options))
     }
 
     fn decode(message: &Message, options: &ReadOptions) -> Result<Self> {
-        let (wire, mut meta) = meta::unpack(message.container, &message.wire, options.tags.as_deref())?;
+        let (wire, meta) = meta::unpack(message.container, &message.wire, options.tags.as_deref())?;
         let mut registry = Registry::default();
-        meta.op_defs.drain(..).for_each(|def| registry.add_custom(def));
+        meta.op_defs().iter().for_each(|def| registry.add_custom(def.clone()));
         options.op_defs.add_to(&mut registry);
         let mut unknown = UnknownFields::default();
         let graph = graph::decode(&wire, registry, &mut unknown)?;
@@ -93,15 +134,16 @@ impl Model {
         }
         let mut warnings = Vec::from_iter(unknown.warning());
         warnings.extend(meta.choice_warning().filter(|_| options.tags.is_none()));
-        Ok(Self { graph, meta, stored_as: Some((message.container, message.encoding)), warnings })
+        Ok(Self { meta, stored_as: Some((message.container, message.encoding)), ..Self::bare(graph, warnings) })
+    }
+
+    /// What was around the graph in its file. `None` for a graph that was made of MLIR.
+    pub fn container(&self) -> Option<Container> {
+        self.stored_as.map(|(container, _)| container)
     }
 
     /// What the user should know about how the model was read or exported.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
-}
-
-fn mlir_refusal() -> Error {
-    Error::new("this is MLIR, not a TensorFlow graph").with_hint("`graphdef export` makes a GraphDef of it".to_owned())
 }

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bytes::Bytes;
 
-use super::{Model, OpDefs, import, source};
+use super::{Model, OpDefs, problems, source};
 use crate::base::error::{Result, Warning};
 use crate::graph::Graph;
 use crate::ir;
@@ -70,7 +70,7 @@ impl Module {
             Some(offset) => problem.to_error(&model.graph).at(offset).locate(&text),
             None => problem.to_error(&model.graph),
         };
-        let warnings = import::check(&model.graph, to_error)?;
+        let warnings = problems::check(&model.graph, to_error)?;
         model.warnings.extend(warnings);
         Ok(model)
     }
@@ -85,6 +85,6 @@ impl Module {
         });
         let (graph, exported) =
             exported.map_err(|error| if self.text.is_empty() { error.unplaced() } else { error.locate(&self.text) })?;
-        Ok((Model { graph, meta: Default::default(), stored_as: None, warnings }, exported))
+        Ok((Model::bare(graph, warnings), exported))
     }
 }

@@ -13,11 +13,13 @@ use crate::proto::wire::{self, Reader};
 use crate::proto::{json, text};
 
 /// What a file holds, told by its content.
+#[derive(Clone, Debug)]
 pub enum Source {
     Protobuf(Message),
     Mlir(Bytes),
 }
 
+#[derive(Clone, Debug)]
 pub struct Message {
     pub container: Container,
     /// How the file has it; `wire` is always binary.
@@ -38,11 +40,15 @@ impl Source {
             let container = Container::of_wire(&bytes);
             return Ok(Self::Protobuf(Message { container, encoding: Encoding::Binary, wire: bytes }));
         }
+        Self::of_text(bytes.clone()).map_err(|error| foreign::explain(&bytes, error))
+    }
+
+    fn of_text(bytes: Bytes) -> Result<Self> {
         let text = decode_text(bytes)?;
-        if starts_like_mlir(text.trim_ascii_start()) {
+        let (encoding, container) = protobuf_text_kind(&text);
+        if container.is_none() && starts_like_mlir(text.trim_ascii_start()) {
             return Ok(Self::Mlir(text));
         }
-        let (encoding, container) = protobuf_text_kind(&text);
         let container = container.unwrap_or(Container::GraphDef);
         let wire = match encoding {
             Encoding::Json => json::parse(container.message(), &text)?,
@@ -53,10 +59,31 @@ impl Source {
 }
 
 impl Message {
-    /// Fails if the file is cut short, damaged, or of another kind.
-    pub fn check_framing(&self) -> Result<()> {
-        if self.encoding == Encoding::Binary { check_framing(self.container, &self.wire) } else { Ok(()) }
+    /// Runs `read`. If that fails because the file is cut short, damaged or of another kind, the error says so.
+    pub fn explaining<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.encoding != Encoding::Binary {
+            return read();
+        }
+        let framing = || check_framing(self.container, &self.wire);
+        // Reading a bare graph goes through all of its many fields, so there the check only has to explain a failure.
+        let outcome = match self.container {
+            Container::GraphDef => read().or_else(|error| framing().and(Err(error))),
+            _ => framing().and_then(|()| read()),
+        };
+        outcome.map_err(|error| if error.io_error().is_some() { error } else { foreign::explain(&self.wire, error) })
     }
+}
+
+/// Whether `bytes` are whole fields of a container's message.
+pub fn is_graph(bytes: &[u8]) -> bool {
+    check_framing(Container::of_wire(bytes), bytes).is_ok()
+}
+
+/// The text of a JSON object whose first key is no field of a container.
+pub fn other_json(bytes: &Bytes) -> Option<Bytes> {
+    let head = head(&bytes[..bytes.len().min(256)]);
+    let is_other = head.trim_start().starts_with('{') && protobuf_text_kind(head.as_bytes()).1.is_none();
+    is_other.then(|| decode_text(bytes.clone()).ok()).flatten()
 }
 
 /// The text of a file that should be MLIR.
@@ -66,10 +93,23 @@ pub fn mlir_text(bytes: Bytes) -> Result<Bytes> {
         Error::new("this is a TensorFlow graph, not MLIR").with_hint("`graphdef import` makes MLIR of it".to_owned())
     };
     if is_binary(&bytes) {
-        return check_framing(Container::of_wire(&bytes), &bytes).and_then(|()| Err(refusal()));
+        let cause = match archive::kind(&bytes) {
+            Some(kind) => Error::new(format!("this is a {kind} archive, not MLIR"))
+                .with_hint("`graphdef import` makes MLIR of a model in it".to_owned()),
+            None => check_framing(Container::of_wire(&bytes), &bytes).err().unwrap_or_else(refusal),
+        };
+        return Err(foreign::explain(&bytes, cause));
     }
     let text = decode_text(bytes)?;
-    if protobuf_text_kind(&text).1.is_some() { Err(refusal()) } else { Ok(text) }
+    match protobuf_text_kind(&text).1 {
+        Some(_) => Err(refusal()),
+        None if starts_like_mlir(text.trim_ascii_start()) => Ok(text),
+        None => foreign::recognize(&text).map_or(Ok(text), Err),
+    }
+}
+
+pub fn mlir_refusal() -> Error {
+    Error::new("this is MLIR, not a TensorFlow graph").with_hint("`graphdef export` makes a GraphDef of it".to_owned())
 }
 
 /// The wire format of a side file that holds `message`, in that or as text.
@@ -81,14 +121,13 @@ pub fn wire_of(message: &'static MessageType, bytes: Bytes) -> Result<Bytes> {
     Ok(text::parse(message, &text).map_err(|error| error.locate(&text))?.into())
 }
 
-/// Undoes gzip, and refuses what is empty or known to be something else.
+/// Undoes gzip, and refuses what is empty.
 fn unpack(bytes: Bytes) -> Result<Bytes> {
     let bytes = archive::gunzip(bytes)?;
     if bytes.len() <= HEAD && head(&bytes).trim().is_empty() {
         return Err(Error::new("the file is empty")
             .with_hint("check that the download or the export that made it has finished".to_owned()));
     }
-    foreign::refuse(&bytes)?;
     Ok(bytes)
 }
 
@@ -106,15 +145,24 @@ fn is_binary(bytes: &[u8]) -> bool {
 }
 
 /// The encoding of protobuf that is not binary, and the container that its first field belongs to.
+///
+/// Neither encoding has `//` comments, and JSON needs its braces. Both faults are overlooked here, so
+/// that the parser gets to point at them.
 fn protobuf_text_kind(text: &[u8]) -> (Encoding, Option<Container>) {
-    let (encoding, first_field) = match text.trim_ascii_start().strip_prefix(b"{") {
-        Some(object) => (
-            Encoding::Json,
-            object.trim_ascii_start().strip_prefix(b"\"").and_then(|key| key.split(|&byte| byte == b'"').next()),
-        ),
-        None => (Encoding::Text, text::first_field(text)),
+    let mut text = text.trim_ascii_start();
+    while text.starts_with(b"//") {
+        text = text[memchr::memchr(b'\n', text).unwrap_or(text.len())..].trim_ascii_start();
+    }
+    let (encoding, first_field) = match text {
+        [b'{', members @ ..] => (Encoding::Json, first_key(members.trim_ascii_start())),
+        [b'"', ..] => (Encoding::Json, first_key(text)),
+        _ => (Encoding::Text, text::first_field(text)),
     };
     (encoding, first_field.and_then(Container::with_field))
+}
+
+fn first_key(members: &[u8]) -> Option<&[u8]> {
+    members.strip_prefix(b"\"")?.split(|&byte| byte == b'"').next()
 }
 
 /// UTF-8 without a byte order mark, from that or from UTF-16 with one.
@@ -134,9 +182,7 @@ fn starts_like_mlir(text: &[u8]) -> bool {
     // `#name = ` defines an alias in MLIR, and `#` starts a comment in protobuf text.
     let is_alias = text.strip_prefix(b"#").is_some_and(|rest| {
         let name = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(byte)).count();
-        name > 0
-            && rest[name..].trim_ascii_start().starts_with(b"=")
-            && text::first_field(text).and_then(Container::with_field).is_none()
+        name > 0 && rest[name..].trim_ascii_start().starts_with(b"=")
     });
     is_alias || MLIR_WORDS.iter().chain(&["\"", "!", "%", "{-#"]).any(|start| text.starts_with(start.as_bytes()))
 }

@@ -1,22 +1,18 @@
-//! Writing a graph, and converting a file between protobuf's encodings.
+//! Writing a graph.
 
 use std::io::Write;
 
-use bytes::Bytes;
-
-use super::source::Source;
-use super::{Model, meta};
-use crate::base::error::{Error, Result, Warning, quoted};
+use super::Model;
+use crate::base::error::{Result, Warning, quoted};
 use crate::graph::{self, Graph, Memo};
 use crate::ops::Attr;
-use crate::proto::container::{Container, Encoding};
-use crate::proto::sink::{BinarySink, Sink};
+use crate::proto::container::Encoding;
+use crate::proto::sink::BinarySink;
 use crate::proto::text::TextSink;
-use crate::proto::unknown::UnknownFields;
 use crate::proto::{json, schema};
 
 /// The C++ protobuf library, and so TensorFlow, reads no larger message.
-const LARGEST_LOADABLE: u64 = i32::MAX as u64;
+pub const LARGEST_LOADABLE: u64 = i32::MAX as u64;
 
 impl Model {
     /// Writes the graph as a bare GraphDef. Weights are streamed, not copied, except into JSON.
@@ -58,7 +54,7 @@ pub(crate) fn graph(graph: &Graph, encoding: Encoding, out: &mut dyn Write) -> R
     Ok(Vec::from_iter((size > LARGEST_LOADABLE).then(|| too_large(graph, size))))
 }
 
-fn too_large(graph: &Graph, size: u64) -> Warning {
+pub fn too_large(graph: &Graph, size: u64) -> Warning {
     let nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
     let stored = |node: &graph::Node| {
         node.attrs
@@ -76,56 +72,6 @@ fn too_large(graph: &Graph, size: u64) -> Warning {
         "the output has {size} bytes, and TensorFlow cannot load more than 2 GiB; the largest tensors: {}",
         largest.join(", ")
     ))
-}
-
-/// What [`convert`] writes.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct ConvertOptions {
-    /// Picks the MetaGraphDef with exactly these tags. The default is `serve`, or else the first.
-    pub tags: Option<Vec<String>>,
-    /// Writes a whole MetaGraphDef or SavedModel again, in place of the GraphDef in it.
-    pub keep_container: bool,
-}
-
-/// Writes the GraphDef of any model file in `encoding`, field for field. Binary output keeps
-/// unknown fields.
-pub fn convert(
-    bytes: impl Into<Bytes>,
-    options: &ConvertOptions,
-    encoding: Encoding,
-    out: &mut dyn Write,
-) -> Result<Vec<Warning>> {
-    let Source::Protobuf(message) = Source::detect(bytes.into())? else {
-        return Err(super::mlir_refusal());
-    };
-    message.check_framing()?;
-    let (mut warnings, mut unknown) = (Vec::new(), UnknownFields::default());
-    let (container, wire) = if options.keep_container {
-        (message.container, message.wire)
-    } else {
-        let (wire, meta) = meta::unpack(message.container, &message.wire, options.tags.as_deref())?;
-        warnings.extend(meta.choice_warning().filter(|_| options.tags.is_none()));
-        (Container::GraphDef, wire)
-    };
-    if wire.is_empty() {
-        return Err(Error::new("the file holds no nodes and no functions"));
-    }
-    unknown.scan(container.message(), &wire)?;
-    warnings.extend(unknown.warning().filter(|_| encoding != Encoding::Binary));
-    match encoding {
-        Encoding::Binary => out.write_all(&wire)?,
-        Encoding::Json => json::print(container.message(), wire.clone(), out)?,
-        Encoding::Text => {
-            let mut sink = TextSink::new(container.message(), out);
-            sink.encoded(&wire)?;
-            sink.finish()?;
-        }
-    }
-    if wire.len() as u64 > LARGEST_LOADABLE && container == Container::GraphDef {
-        warnings.push(too_large(&graph::decode(&wire, Default::default(), &mut unknown)?, wire.len() as u64));
-    }
-    Ok(warnings)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use super::schema::{self, MessageType};
 use super::wire::{self, delimited, records};
 
-/// The message that a model file holds.
+/// What is around a graph in its file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Container {
@@ -13,6 +13,10 @@ pub enum Container {
     MetaGraphDef,
     /// One or more MetaGraphDefs told apart by tags, as in `saved_model.pb`.
     SavedModel,
+    /// A TensorFlow.js graph model: `model.json` and its shards. It is read, and never written.
+    TfJs,
+    /// A TensorBoard event file. It is read, and never written.
+    EventFile,
 }
 
 /// How a protobuf message is written.
@@ -28,10 +32,22 @@ pub enum Encoding {
 }
 
 impl Container {
+    /// Its name in messages and in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::GraphDef => "GraphDef",
+            Self::MetaGraphDef => "MetaGraphDef",
+            Self::SavedModel => "SavedModel",
+            Self::TfJs => "TF.js",
+            Self::EventFile => "EventFile",
+        }
+    }
+
+    /// The message that the container is, or is read as.
     pub(crate) fn message(self) -> &'static MessageType {
         match self {
-            Self::GraphDef => &schema::GRAPH_DEF,
-            Self::MetaGraphDef => &schema::META_GRAPH_DEF,
+            Self::GraphDef | Self::EventFile => &schema::GRAPH_DEF,
+            Self::MetaGraphDef | Self::TfJs => &schema::META_GRAPH_DEF,
             Self::SavedModel => &schema::SAVED_MODEL,
         }
     }

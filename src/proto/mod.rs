@@ -43,3 +43,19 @@ impl TensorShapeProto {
         has_plain_dims && (!self.unknown_rank || self.dim.is_empty())
     }
 }
+
+impl TensorInfo {
+    /// The dense tensors that make up an input or output of a signature.
+    pub fn tensor_names(&self) -> Vec<&str> {
+        match &self.encoding {
+            Some(tensor_info::Encoding::Name(name)) => vec![name],
+            Some(tensor_info::Encoding::CooSparse(sparse)) => {
+                vec![&sparse.indices_tensor_name, &sparse.values_tensor_name, &sparse.dense_shape_tensor_name]
+            }
+            Some(tensor_info::Encoding::CompositeTensor(composite)) => {
+                composite.components.iter().flat_map(Self::tensor_names).collect()
+            }
+            None => Vec::new(),
+        }
+    }
+}

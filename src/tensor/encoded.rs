@@ -100,7 +100,7 @@ impl<'a> EncodedTensor<'a> {
     }
 
     /// How many elements the dtype's own field lists.
-    fn listed_count(&self) -> u64 {
+    pub fn listed_count(&self) -> u64 {
         (if self.dtype == DataType::DtString {
             self.proto.string_val.len()
         } else {

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, Finding, Severity};
 use serde::Serialize;
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, printable};
 use crate::shared::report::Failure;
 
@@ -26,7 +26,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 #[derive(Serialize)]

@@ -38,9 +38,9 @@ impl Convert {
             model.strip_default_attrs();
             return self.destination.write(&file, |encoding, out| model.write(encoding, out));
         }
-        let (file, bytes) = open::read(&self.file)?;
+        let (path, file) = open::find(&self.file)?;
         let mut options = ConvertOptions::default();
         (options.tags, options.keep_container) = (self.open.tags, self.keep_container);
-        self.destination.write(&file, |encoding, out| graphdef::convert(bytes, &options, encoding, out))
+        self.destination.write(&path, |encoding, out| file.convert(&options, encoding, out))
     }
 }

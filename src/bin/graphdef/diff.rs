@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, Difference};
 use serde::Serialize;
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, printable, rounded};
 use crate::shared::is_dash;
 use crate::shared::report::Failure;
@@ -30,7 +30,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 #[derive(Serialize)]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, DrawOptions};
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::shared::output;
 use crate::shared::report::{At, Failure};
 
@@ -37,7 +37,7 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "around")]
     all: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -7,6 +7,7 @@ use graphdef::{ExportOptions, Module};
 
 use crate::destination::Destination;
 use crate::open::{self, OpDefFlags};
+use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
 
 /// Translate MLIR to a GraphDef: islands of any size, or plain functions
@@ -34,9 +35,9 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<(), Failure> {
         let mut options = ExportOptions::default();
-        options.entry = self.entry.map(|name| name.trim_start_matches('@').to_owned());
+        options.entry = self.entry.as_deref().map(open::function_name);
         options.op_defs = self.op_defs.read()?;
-        let (file, text) = open::read(&self.file)?;
+        let (text, file) = (input::read(&self.file)?, self.file);
         // Exiting frees it faster.
         let mut model = ManuallyDrop::new(Module::parse(text).and_then(|module| module.export(&options)).at(&file)?);
         warn(&file, model.warnings());

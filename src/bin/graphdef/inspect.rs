@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, Endpoint, Summary, Totals};
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, is_unprintable, printable, size};
 use crate::shared::report::Failure;
 
@@ -24,7 +24,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 impl Arguments {
@@ -50,7 +50,7 @@ impl Arguments {
     fn cut_command(&self, summary: &Summary) -> String {
         let file = self.file.to_string_lossy();
         let file = if file.starts_with('-') && file != "-" { format!("./{file}") } else { file.into_owned() };
-        let tags = self.open.tags.iter().flat_map(|tags| ["--tags".to_owned(), tags.join(",")]);
+        let tags = self.open.model.tags.iter().flat_map(|tags| ["--tags".to_owned(), tags.join(",")]);
         let flags: String =
             tags.chain(summary.cut_arguments.iter().cloned()).map(|word| shell_word(&word) + " ").collect();
         match summary.format {

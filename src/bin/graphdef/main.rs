@@ -17,7 +17,7 @@ mod tensor;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use shared::report::Failure;
 
@@ -78,7 +78,17 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// The flag of `subcommand` that sets the library's `option`, with its help. The two have one name.
+fn describe_flag(subcommand: &str, option: &str) -> Option<String> {
+    let cli = Cli::command();
+    let flag = cli.find_subcommand(subcommand)?.get_arguments().find(|flag| flag.get_id() == option)?;
+    Some(format!("--{}: {}", flag.get_long()?, flag.get_help()?))
+}
+
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let matches = Cli::command().get_matches();
+    let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
+    let subcommand = matches.subcommand_name().unwrap_or_default().to_owned();
+    shared::report::offer_flags(Box::new(move |option| describe_flag(&subcommand, option)));
     shared::run(|| run(command))
 }

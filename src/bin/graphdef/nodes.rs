@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, NodeFilter, NodeInfo};
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::print;
 use crate::shared::report::{At, Failure};
 
@@ -33,7 +33,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 impl Arguments {

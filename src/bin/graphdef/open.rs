@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use graphdef::{Bytes, Model, OpDefs, ReadOptions};
+use graphdef::{Model, ModelFile, OpDefs, ReadOptions};
 
-use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
+use crate::shared::{input, is_dash};
 
 #[derive(clap::Args)]
 pub struct OpDefFlags {
@@ -24,7 +24,7 @@ impl OpDefFlags {
 
 #[derive(clap::Args)]
 pub struct OpenFlags {
-    /// Pick the MetaGraph with these tags [default: serve, or else the first]
+    /// Pick the MetaGraph with these tags; '' is the untagged one [default: serve, untagged, or the first]
     #[arg(long, value_name = "TAG,...", value_delimiter = ',')]
     pub tags: Option<Vec<String>>,
     #[command(flatten)]
@@ -38,38 +38,52 @@ impl OpenFlags {
         Ok(options)
     }
 
-    /// Opens a model file, a SavedModel's folder or MLIR, and prints the warnings.
-    pub fn open(&self, path: &Path) -> Result<Model, Failure> {
-        let (file, bytes) = read(path)?;
-        decode(&file, bytes, &self.options()?)
-    }
-
-    /// Like [`Self::open`], for an import or a conversion: no MLIR. Also returns the file that `path` stands for.
+    /// Opens a model that is not MLIR, and prints the warnings. Also returns the file that `path` stands for.
     pub fn open_protobuf(&self, path: &Path) -> Result<(PathBuf, Model), Failure> {
         let mut options = self.options()?;
         options.refuse_mlir = true;
-        let (file, bytes) = read(path)?;
-        decode(&file, bytes, &options).map(|model| (file, model))
+        decode(path, &options)
     }
 }
 
-fn decode(file: &Path, bytes: Bytes, options: &ReadOptions) -> Result<Model, Failure> {
-    Model::read(bytes, options).at(file).inspect(|model| warn(file, model.warnings()))
+/// The flags of a command that takes MLIR as a model too.
+#[derive(clap::Args)]
+pub struct OpenAnyFlags {
+    #[command(flatten)]
+    pub model: OpenFlags,
+    /// In MLIR, the function that is the main graph [default: main]
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
 }
 
-/// The file that `path` stands for, and its bytes.
-pub fn read(path: &Path) -> Result<(PathBuf, Bytes), Failure> {
-    let file = model_file(path)?;
-    input::read(&file).map(|bytes| (file, bytes))
-}
-
-/// In a folder that is its SavedModel.
-fn model_file(path: &Path) -> Result<PathBuf, Failure> {
-    let mut file = path.to_owned();
-    if path.is_dir() {
-        let found =
-            ["saved_model.pb", "saved_model.pbtxt"].map(|name| path.join(name)).into_iter().find(|file| file.exists());
-        file = found.ok_or_else(|| Failure::because(path, "the folder has no saved_model.pb or saved_model.pbtxt"))?;
+impl OpenAnyFlags {
+    pub fn options(&self) -> Result<ReadOptions, Failure> {
+        let mut options = self.model.options()?;
+        options.entry = self.entry.as_deref().map(function_name);
+        Ok(options)
     }
-    Ok(file)
+
+    /// Opens a model or MLIR, and prints the warnings.
+    pub fn open(&self, path: &Path) -> Result<Model, Failure> {
+        decode(path, &self.options()?).map(|(_, model)| model)
+    }
+}
+
+/// MLIR writes a function's name after an `@`, which people copy along.
+pub fn function_name(symbol: &str) -> String {
+    symbol.trim_start_matches('@').to_owned()
+}
+
+/// The file that `path` stands for, and the model in it.
+fn decode(path: &Path, options: &ReadOptions) -> Result<(PathBuf, Model), Failure> {
+    let (path, file) = find(path)?;
+    let model = file.decode(options).at(&path)?;
+    warn(&path, model.warnings());
+    Ok((path, model))
+}
+
+/// The file that `path` stands for.
+pub fn find(path: &Path) -> Result<(PathBuf, ModelFile), Failure> {
+    let file = if is_dash(path) { ModelFile::read(input::read(path)?) } else { ModelFile::open(path) }.at(path)?;
+    Ok((file.path().unwrap_or_else(|| path.to_owned()), file))
 }

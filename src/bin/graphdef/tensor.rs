@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use graphdef::inspect::{self, Constant, Statistics};
 use serde::{Serialize, Serializer};
 
-use crate::open::OpenFlags;
+use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, printable, rounded, size};
 use crate::shared::is_dash;
 use crate::shared::output;
@@ -36,7 +36,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    open: OpenFlags,
+    open: OpenAnyFlags,
 }
 
 const FIRST_VALUES: usize = 100;

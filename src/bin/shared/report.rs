@@ -3,6 +3,7 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use graphdef::{Error, Warning};
 
@@ -60,6 +61,7 @@ impl Failure {
         if let Some(hint) = self.error.hint() {
             let _ = writeln!(text, "  hint: {}", printable(hint));
         }
+        text += &offer(self.error.option());
         // With standard error closed there is nowhere left to complain.
         let _ = progress::suspend(|| io::stderr().write_all(text.as_bytes()));
     }
@@ -67,9 +69,26 @@ impl Failure {
 
 pub fn warn(path: &Path, warnings: &[Warning]) {
     for warning in warnings {
-        let line = format!("{}: warning: {}\n", display_name(path), printable(&warning.to_string()));
+        let line = format!("{}: warning: {}\n", display_name(path), printable(&warning.to_string()))
+            + &offer(warning.option());
         let _ = progress::suspend(|| io::stderr().write_all(line.as_bytes()));
     }
+}
+
+/// Describes the flag for an option of the library, if the command that runs has one.
+pub type FlagLookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
+
+static FLAG_LOOKUP: OnceLock<FlagLookup> = OnceLock::new();
+
+#[allow(dead_code, reason = "the commands with TensorFlow's flags offer none")]
+pub fn offer_flags(lookup: FlagLookup) {
+    FLAG_LOOKUP.get_or_init(|| lookup);
+}
+
+/// A line that offers the flag for `option`, or nothing.
+fn offer(option: Option<&str>) -> String {
+    let flag = option.zip(FLAG_LOOKUP.get()).and_then(|(option, lookup)| lookup(option));
+    flag.map(|flag| format!("  hint: {flag}\n")).unwrap_or_default()
 }
 
 fn display_name(path: &Path) -> String {

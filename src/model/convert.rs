@@ -1,0 +1,108 @@
+//! Converting a file between protobuf's encodings, field for field.
+
+use std::io::Write;
+
+use bytes::Bytes;
+
+use super::file::ModelFile;
+use super::source::{self, Message, Source};
+use super::write::{LARGEST_LOADABLE, too_large};
+use super::{meta, side_files, variables};
+use crate::base::error::{Error, Result, Warning, bail};
+use crate::graph;
+use crate::proto::container::{Container, Encoding};
+use crate::proto::sink::Sink;
+use crate::proto::text::TextSink;
+use crate::proto::unknown::UnknownFields;
+use crate::proto::{json, wire};
+
+/// What [`convert`] writes.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ConvertOptions {
+    /// Picks the MetaGraphDef with exactly these tags. The default is `serve`, or else the untagged
+    /// one, or else the first.
+    pub tags: Option<Vec<String>>,
+    /// Writes a whole MetaGraphDef or SavedModel again, in place of the GraphDef in it.
+    pub keep_container: bool,
+}
+
+/// Writes the GraphDef of any model file in `encoding`, field for field. Binary output keeps
+/// unknown fields.
+pub fn convert(
+    bytes: impl Into<Bytes>,
+    options: &ConvertOptions,
+    encoding: Encoding,
+    out: &mut dyn Write,
+) -> Result<Vec<Warning>> {
+    ModelFile::read(bytes)?.convert(options, encoding, out)
+}
+
+impl ModelFile {
+    /// What [`convert`] does with the content of a file.
+    pub fn convert(&self, options: &ConvertOptions, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
+        let mut warnings = self.warnings.clone();
+        let written = match &self.source {
+            Source::Protobuf(message) => message
+                .explaining(|| wanted_part(message, options, encoding, &mut warnings))
+                .and_then(|(container, wire)| write(container, wire, encoding, out)),
+            Source::Mlir(_) => Err(source::mlir_refusal()),
+        };
+        // The writer's own errors are about the output.
+        let laid_to_input = |error: Error| {
+            if error.io_error().is_some() { error } else { side_files::laid_to(self.home.as_ref(), error) }
+        };
+        warnings.extend(written.map_err(laid_to_input)?);
+        Ok(warnings)
+    }
+}
+
+/// The message to write, which has been found well formed.
+fn wanted_part(
+    message: &Message,
+    options: &ConvertOptions,
+    encoding: Encoding,
+    warnings: &mut Vec<Warning>,
+) -> Result<(Container, Bytes)> {
+    let (graph, meta) = meta::unpack(message.container, &message.wire, options.tags.as_deref())?;
+    let (container, wire) = if options.keep_container {
+        (message.container, message.wire.clone())
+    } else {
+        warnings.extend(meta.choice_warning().filter(|_| options.tags.is_none()));
+        if matches!(message.container, Container::MetaGraphDef | Container::SavedModel) {
+            warnings.extend(variables::left_behind_by_name(variable_names(&graph)));
+        }
+        (Container::GraphDef, graph)
+    };
+    if container.message().fields.iter().all(|field| wire::records(&wire).all(|record| record.number != field.number)) {
+        bail!("the file holds no nodes and no functions");
+    }
+    let mut unknown = UnknownFields::default();
+    unknown.scan(container.message(), &wire)?;
+    warnings.extend(unknown.warning().filter(|_| encoding != Encoding::Binary));
+    Ok((container, wire))
+}
+
+fn variable_names(graph: &[u8]) -> impl Iterator<Item = &str> {
+    let text = |node, field| wire::delimited(node, field).last().and_then(|bytes| str::from_utf8(bytes).ok());
+    let variables = wire::delimited(graph, 1)
+        .filter(move |node| text(node, 2).is_some_and(|op| matches!(op, "Variable" | "VariableV2" | "VarHandleOp")));
+    variables.filter_map(move |node| text(node, 1))
+}
+
+fn write(container: Container, wire: Bytes, encoding: Encoding, out: &mut dyn Write) -> Result<Option<Warning>> {
+    match encoding {
+        Encoding::Binary => out.write_all(&wire)?,
+        Encoding::Json => json::print(container.message(), wire.clone(), out)?,
+        Encoding::Text => {
+            let mut sink = TextSink::new(container.message(), out);
+            sink.encoded(&wire)?;
+            sink.finish()?;
+        }
+    }
+    if wire.len() as u64 <= LARGEST_LOADABLE || container != Container::GraphDef {
+        return Ok(None);
+    }
+    let graph = graph::decode(&wire, Default::default(), &mut UnknownFields::default())?;
+    Ok(Some(too_large(&graph, wire.len() as u64)))
+}

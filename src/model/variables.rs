@@ -1,0 +1,230 @@
+//! Which key of the checkpoint fills which variable.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::{Model, restores};
+use crate::base::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
+use crate::checkpoint::{Checkpoint, Region};
+use crate::graph::{Graph, Node, NodeId, split_port};
+use crate::ops::Attr;
+use crate::proto::{DataType, Dims, VariableDef};
+use crate::tensor::{Tensor, element_count};
+
+/// A variable node of the main graph.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// The node's name.
+    pub name: String,
+    /// The name of the storage. Nodes that share it, in functions too, are one variable.
+    pub shared_name: String,
+    pub dtype: DataType,
+    pub shape: Dims,
+    /// `None` for one that is not saved, such as a local variable.
+    pub source: Option<Source>,
+}
+
+/// Where in a checkpoint a variable's value is. The checkpoint may lack the key.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub key: String,
+    /// For a part of a partitioned variable.
+    pub part: Option<Region>,
+    /// Whether the saver gives the value the variable's shape.
+    is_reshaped: bool,
+}
+
+/// A model's variables and the checkpoint with their values. It does not borrow the graph.
+#[derive(Clone, Debug)]
+pub struct Variables {
+    pub checkpoint: Checkpoint,
+    /// In the order of the graph.
+    pub all: Vec<Variable>,
+    /// Places in `all`, by the name of the node and then by the shared name.
+    places: HashMap<String, usize>,
+}
+
+impl Model {
+    /// The variables of the main graph. Fails if there are some and no checkpoint.
+    pub(crate) fn variables(&self) -> Result<Variables> {
+        match self.checkpoint()? {
+            Some(checkpoint) => self.variables_in(checkpoint),
+            None if self.graph.main.nodes.iter().any(Node::is_variable) => {
+                Err(Error::new("the graph has variables, and no checkpoint with their values is beside it")
+                    .with_option("checkpoint"))
+            }
+            None => self.variables_in(Checkpoint::default()),
+        }
+    }
+
+    pub(crate) fn variables_in(&self, checkpoint: Checkpoint) -> Result<Variables> {
+        let nodes: Vec<_> = self.graph.main.iter().filter(|(_, node)| node.is_variable()).collect();
+        let mut all: Vec<Variable> = nodes.iter().map(|(_, node)| Variable::of(node)).collect();
+        if !all.is_empty() {
+            let mut restored = self.restored_variables(&checkpoint)?;
+            nodes.iter().zip(&mut all).for_each(|((id, _), variable)| variable.source = restored.remove(id));
+            share_sources(&mut all);
+            self.add_sources_by_name(&mut all, &checkpoint)?;
+        }
+        let by_shared_name =
+            all.iter().enumerate().rev().map(|(place, variable)| (variable.shared_name.clone(), place));
+        let by_name = all.iter().enumerate().map(|(place, variable)| (variable.name.clone(), place));
+        let places = by_shared_name.chain(by_name).collect();
+        Ok(Variables { checkpoint, all, places })
+    }
+
+    /// A graph without a saver can have restore nodes for other checkpoints, such as the one that
+    /// training started from. Those count only where this checkpoint has their keys.
+    fn restored_variables(&self, checkpoint: &Checkpoint) -> Result<HashMap<NodeId, Source>> {
+        let mut sources = HashMap::default();
+        for restore in restores::find(&self.graph, self.meta.saver.as_ref())? {
+            if self.meta.saver.is_some() || checkpoint.entry(&restore.key).is_some() {
+                let source = Source { key: restore.key, part: restore.part, is_reshaped: restore.is_reshaped };
+                restore.variables.into_iter().for_each(|id| _ = sources.entry(id).or_insert_with(|| source.clone()));
+            }
+        }
+        Ok(sources)
+    }
+
+    /// What no saver restores, as in a Hub module, is found as a default saver would find it.
+    fn add_sources_by_name(&self, variables: &mut [Variable], checkpoint: &Checkpoint) -> Result<()> {
+        if variables.iter().all(|variable| variable.source.is_some()) {
+            return Ok(());
+        }
+        let mut parts = HashMap::default();
+        for def in self.meta.messages::<VariableDef>("variables") {
+            if let Some(slice) = def.save_slice_info_def {
+                let part = Region { start: slice.var_offset, shape: slice.var_shape };
+                parts.insert(split_port(&def.variable_name).0.to_owned(), (slice.full_name, Some(part)));
+            }
+        }
+        // TensorFlow 2 lets variables share a name, and then the name tells nothing.
+        let mut keys_by_name: BTreeMap<String, Option<String>> = BTreeMap::new();
+        for (key, name) in checkpoint.variable_names()? {
+            keys_by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(key));
+        }
+        for variable in variables.iter_mut().filter(|variable| variable.source.is_none()) {
+            let by_object = keys_by_name.get(&variable.shared_name).cloned().flatten();
+            let whole = [Some(variable.name.clone()), Some(variable.shared_name.clone()), by_object];
+            let mut candidates =
+                parts.remove(&variable.name).into_iter().chain(whole.into_iter().flatten().map(|key| (key, None)));
+            let found = candidates.find(|(key, _)| checkpoint.entry(key).is_some());
+            variable.source = found.map(|(key, part)| Source { key, part, is_reshaped: false });
+        }
+        Ok(())
+    }
+
+    /// Gives a variable a new value, of the dtype and shape that it has. `name` is that of its node,
+    /// or its key in the checkpoint. [`Self::save`] then writes a new checkpoint.
+    pub fn set_variable(&mut self, name: &str, value: Tensor) -> Result<()> {
+        let mut variables = self.variables()?;
+        let source = variables.source_named(name)?;
+        variables.checkpoint.set(&source.key, source.part.as_ref(), value)?;
+        self.set_checkpoint(variables.checkpoint);
+        Ok(())
+    }
+}
+
+/// A second node for the same storage has the value of the first.
+fn share_sources(variables: &mut [Variable]) {
+    let restored = variables.iter().rev().filter_map(|one| Some((one.shared_name.clone(), one.source.clone()?)));
+    let by_shared_name: HashMap<String, Source> = restored.collect();
+    for variable in variables.iter_mut().filter(|variable| variable.source.is_none()) {
+        variable.source = by_shared_name.get(&variable.shared_name).cloned();
+    }
+}
+
+impl Variable {
+    fn of(node: &Node) -> Self {
+        // Each handle with this name makes a variable of its own.
+        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+        let shared_name = node.attr("shared_name").and_then(Attr::text).filter(|name| !["", ANONYMOUS].contains(name));
+        // The oldest op wrote an unknown shape as it wrote that of a scalar.
+        let is_known = |dims: &Vec<i64>| node.op.name != "Variable" || !dims.is_empty();
+        Self {
+            name: node.name.clone(),
+            shared_name: shared_name.unwrap_or(&node.name).to_owned(),
+            dtype: node.attr("dtype").and_then(Attr::dtype).unwrap_or_default().base(),
+            shape: node.attr("shape").and_then(|attr| attr.shape()?.dims()).filter(is_known),
+            source: None,
+        }
+    }
+}
+
+impl Variables {
+    /// The variable whose node, or else whose storage, has this name.
+    pub fn get(&self, name: &str) -> Option<&Variable> {
+        self.places.get(name).map(|&place| &self.all[place])
+    }
+
+    /// Whether `name` is that of a variable or a key.
+    pub fn has(&self, name: &str) -> bool {
+        self.get(split_port(name).0).is_some() || self.checkpoint.entry(name).is_some()
+    }
+
+    /// Where the variable or key `name` is in the checkpoint.
+    pub fn source_named(&self, name: &str) -> Result<Source> {
+        match self.get(split_port(name).0) {
+            Some(Variable { source: Some(source), .. }) => Ok(source.clone()),
+            _ if self.checkpoint.entry(name).is_some() => {
+                Ok(Source { key: name.to_owned(), part: None, is_reshaped: false })
+            }
+            Some(variable) => Err(not_saved(variable)),
+            None => {
+                let names = self.all.iter().map(|variable| &*variable.name);
+                Err(Error::new(format!("no variable or key is named {}", quoted(name)))
+                    .with_hint(nearest(name, names.chain(self.checkpoint.entries().map(|(key, _)| key)))))
+            }
+        }
+    }
+
+    /// Reads the value, which stays a slice of its file. The error names the variable.
+    pub fn value(&self, variable: &Variable) -> Result<Tensor> {
+        let source = variable.source.as_ref().ok_or_else(|| not_saved(variable))?;
+        let read = || {
+            let value = self.checkpoint.read_part(&source.key, source.part.as_ref())?;
+            self.check_agreement(variable)?;
+            match &variable.shape {
+                Some(shape) if source.is_reshaped && !shape.contains(&-1) => value.reshape(shape.clone()),
+                _ => Ok(value),
+            }
+        };
+        read().map_err(|error: Error| error.context(format!("variable {}", quoted(&variable.name))))
+    }
+
+    /// Fails if the checkpoint has a value for the variable that does not fit it. It reads no values.
+    pub fn check_agreement(&self, variable: &Variable) -> Result<()> {
+        let Some(source) = &variable.source else { return Ok(()) };
+        let Some(entry) = self.checkpoint.entry(&source.key) else { return Ok(()) };
+        source.part.iter().try_for_each(|part| part.check_inside(entry.shape()))?;
+        let stored = source.part.as_ref().map_or(entry.shape(), |part| &part.shape);
+        let fits = |shape: &Vec<i64>| match source.is_reshaped {
+            true => shape.contains(&-1) || element_count(shape).ok() == element_count(stored).ok(),
+            false => shape.len() == stored.len() && shape.iter().zip(stored).all(|(&a, &b)| a == -1 || a == b),
+        };
+        if entry.dtype() != variable.dtype || !variable.shape.as_ref().is_none_or(fits) {
+            let shape = variable.shape.as_ref().map(|shape| format!(" {shape:?}")).unwrap_or_default();
+            let (dtype, key, stored_dtype) = (variable.dtype.name(), quoted(&source.key), entry.dtype().name());
+            bail!("it is {dtype}{shape}, and the checkpoint has {stored_dtype} {stored:?} under {key}");
+        }
+        Ok(())
+    }
+}
+
+fn not_saved(variable: &Variable) -> Error {
+    Error::new(format!("the checkpoint has no value for the variable {}", quoted(&variable.name)))
+}
+
+/// The warning for output that has a graph and not the values of its variables.
+pub fn left_behind(graph: &Graph) -> Option<Warning> {
+    left_behind_by_name(graph.main.nodes.iter().filter(|node| node.is_variable()).map(|node| &*node.name))
+}
+
+pub fn left_behind_by_name<'a>(variables: impl Iterator<Item = &'a str>) -> Option<Warning> {
+    let names = Some(quoted_list(variables)).filter(|names| !names.is_empty())?;
+    Some(Warning::new(format!(
+        "the values of these variables live in a checkpoint and are not part of the graph: {names}; \
+         `graphdef freeze` makes constants of them"
+    )))
+}
