@@ -100,7 +100,7 @@ pub fn mlir_text(bytes: Bytes) -> Result<Bytes> {
         };
         return Err(foreign::explain(&bytes, cause));
     }
-    let text = decode_text(bytes)?;
+    let text = decode_text(bytes.clone()).map_err(|error| foreign::explain(&bytes, error))?;
     match protobuf_text_kind(&text).1 {
         Some(_) => Err(refusal()),
         None if starts_like_mlir(text.trim_ascii_start()) => Ok(text),
