@@ -22,6 +22,7 @@
 mod base;
 mod checkpoint;
 pub mod compat;
+mod dialect;
 mod eval;
 pub mod files;
 mod graph;
@@ -36,7 +37,6 @@ mod shapes;
 mod syntax;
 mod tensor;
 mod translate;
-mod verify;
 
 pub use base::error::{Error, Excerpt, Result, Warning};
 pub use bytes::Bytes;

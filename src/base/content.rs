@@ -33,11 +33,6 @@ impl Content {
         self.stored.is_empty()
     }
 
-    /// Where it is stored, which tells it from other content without reading it.
-    pub fn address(&self) -> usize {
-        self.stored.as_ptr() as usize
-    }
-
     /// The first `len` bytes, or all if there are fewer.
     pub fn head(&self, len: usize) -> Bytes {
         Self { stored: self.stored.slice(..len.min(self.len()) << usize::from(self.is_hex)), ..*self }.to_bytes()

@@ -23,6 +23,25 @@ struct Details {
     io: Option<io::Error>,
     path: Option<PathBuf>,
     option: Option<&'static str>,
+    /// What MLIR's tools report along with it.
+    followers: Vec<Diagnostic>,
+}
+
+/// How grave a message about a place in MLIR text is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Severity {
+    Error,
+    Warning,
+    Note,
+    Remark,
+}
+
+/// A message about a byte of MLIR text.
+#[derive(Clone, Debug)]
+pub(crate) struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    pub offset: Option<usize>,
 }
 
 /// The place of an error in a text input.
@@ -74,6 +93,18 @@ impl Error {
     pub(crate) fn with_option(mut self, option: &'static str) -> Self {
         self.0.option = Some(option);
         self
+    }
+
+    /// Adds a second message, as MLIR has for some faults.
+    pub(crate) fn followed_by(mut self, severity: Severity, next: Self) -> Self {
+        self.0.followers.extend(next.diagnostics(severity));
+        self
+    }
+
+    /// This message and those that follow it. The error must not have been located yet.
+    pub(crate) fn diagnostics(&self, severity: Severity) -> Vec<Diagnostic> {
+        let own = Diagnostic { severity, message: self.0.message.clone(), offset: self.0.offset };
+        [&[own], &self.0.followers[..]].concat()
     }
 
     /// Puts what was being worked on in front of the message.

@@ -25,12 +25,13 @@ use bytes::Bytes;
 
 pub use self::flags::Flags;
 use crate::base::error::{Result, Warning};
+use crate::dialect;
 use crate::graph::Graph;
-use crate::ir;
+use crate::ir::Ir;
 use crate::model;
 use crate::model::source;
 use crate::proto::container::Encoding;
-use crate::syntax::{self, Style};
+use crate::syntax::Style;
 
 /// Which way to translate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +47,7 @@ pub enum Direction {
 #[derive(Debug)]
 pub struct Translation {
     graph: Graph,
-    module: ir::Module,
+    ir: Ir,
     output: Output,
 }
 
@@ -86,7 +87,7 @@ impl Translation {
     /// Writes the MLIR or the GraphDef.
     pub fn write(&self, out: &mut dyn Write) -> Result<Vec<Warning>> {
         match &self.output {
-            Output::Module(style) => Ok(syntax::print(&self.module, style, out).map(|()| Vec::new())?),
+            Output::Module(style) => Ok(dialect::print(&self.ir, style, out).map(|()| Vec::new())?),
             Output::Graph(encoding) => model::write::graph(&self.graph, *encoding, out),
         }
     }

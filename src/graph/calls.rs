@@ -28,6 +28,23 @@ impl CallGraph {
         Self { callees: graph.bodies().map(|(_, body)| used(&body.nodes).collect()).collect() }
     }
 
+    /// Each function then uses its gradient too, after all else.
+    pub fn with_gradients(mut self, graph: &Graph) -> Self {
+        let indexes = graph.function_indexes();
+        for gradient in &graph.gradients {
+            if let Some((of, by)) = indexes.get(&*gradient.function_name).zip(indexes.get(&*gradient.gradient_func)) {
+                self.callees[of + 1].push(by + 1);
+            }
+        }
+        self
+    }
+
+    /// The main graph then uses nothing.
+    pub fn without_main(mut self) -> Self {
+        self.callees[0].clear();
+        self
+    }
+
     pub fn callees(&self, body: usize) -> &[usize] {
         &self.callees[body]
     }

@@ -3,23 +3,23 @@
 
 use std::ops::Index;
 
-use super::{Attr, Loc, Module, Span};
+use super::{Attribute, Ir, Loc, Span};
 
-/// Text is read with [`Module::location_text`], parts with [`Module::location_parts`].
+/// Text is read with [`Ir::location_text`], parts with [`Ir::location_parts`].
 #[derive(Clone, Copy, Debug)]
 pub enum LocData {
     Unknown,
     File { path: Span, line: u32, column: u32 },
     Name { name: Span, child: Loc },
     CallSite { callee: Loc, caller: Loc },
-    Fused { metadata: Option<Attr>, parts: Span },
+    Fused { metadata: Option<Attribute>, parts: Span },
 }
 
 impl Loc {
     pub const UNKNOWN: Self = Self(0);
 }
 
-impl Module {
+impl Ir {
     pub fn reserve_locations(&mut self, count: usize, text_len: usize) {
         self.locations.reserve(count);
         self.location_lists.reserve(count);
@@ -54,7 +54,7 @@ impl Module {
     }
 
     /// As MLIR does, leaves out unknown and repeated parts, and opens parts fused with the same metadata.
-    pub fn fuse(&mut self, metadata: Option<Attr>, parts: &[Loc]) -> LocData {
+    pub fn fuse(&mut self, metadata: Option<Attribute>, parts: &[Loc]) -> LocData {
         /// How far back a repeat is looked for, which keeps a huge list linear.
         const WINDOW: usize = 256;
         let start = self.location_lists.len();
@@ -81,13 +81,13 @@ impl Module {
         }
     }
 
-    pub fn fused_location(&mut self, metadata: Option<Attr>, parts: &[Loc]) -> Loc {
+    pub fn fused_location(&mut self, metadata: Option<Attribute>, parts: &[Loc]) -> Loc {
         let data = self.fuse(metadata, parts);
         self.add_location(data)
     }
 
     /// Like [`Self::fused_location`], for two names that differ.
-    pub fn fused_pair(&mut self, metadata: Option<Attr>, names: [Loc; 2]) -> Loc {
+    pub fn fused_pair(&mut self, metadata: Option<Attribute>, names: [Loc; 2]) -> Loc {
         let parts = Span::push(&mut self.location_lists, names);
         self.add_location(LocData::Fused { metadata, parts })
     }
@@ -100,9 +100,27 @@ impl Module {
         &self.location_lists[parts.range()]
     }
 
-    /// The metadata of a fused location; the empty dictionary for any other.
-    pub fn location_metadata(&self, loc: Loc) -> Attr {
-        if let LocData::Fused { metadata: Some(metadata), .. } = self[loc] { metadata } else { Attr::default() }
+    /// The first metadata in a location that `wanted` takes. The outer comes before the inner, and a
+    /// later part before an earlier one. What a call site's caller carries is about the call, and is left out.
+    #[inline]
+    pub fn find_metadata(&self, loc: Loc, wanted: &impl Fn(Attribute) -> bool) -> Option<Attribute> {
+        match self[loc] {
+            LocData::Unknown | LocData::File { .. } | LocData::Name { child: Loc::UNKNOWN, .. } => None,
+            _ => self.find_nested_metadata(loc, wanted),
+        }
+    }
+
+    fn find_nested_metadata(&self, loc: Loc, wanted: &impl Fn(Attribute) -> bool) -> Option<Attribute> {
+        match self[loc] {
+            LocData::Unknown | LocData::File { .. } => None,
+            LocData::Name { child: inner, .. } | LocData::CallSite { callee: inner, .. } => {
+                self.find_metadata(inner, wanted)
+            }
+            LocData::Fused { metadata: Some(metadata), .. } if wanted(metadata) => Some(metadata),
+            LocData::Fused { parts, .. } => {
+                self.location_parts(parts).iter().rev().find_map(|&part| self.find_metadata(part, wanted))
+            }
+        }
     }
 
     pub fn same_location(&self, a: Loc, b: Loc) -> bool {
@@ -131,7 +149,7 @@ impl Module {
     }
 }
 
-impl Index<Loc> for Module {
+impl Index<Loc> for Ir {
     type Output = LocData;
 
     fn index(&self, loc: Loc) -> &LocData {

@@ -1,28 +1,40 @@
-//! MLIR in memory: operations, regions, values, and interned types and attributes. Plain data.
+//! MLIR in memory: operations, blocks, regions, values, and interned types and attributes.
 //!
-//! Everything lives in the arrays of one [`Module`] and is named by a typed index. A region has
-//! one block, since TensorFlow's dialects do not branch.
+//! Everything lives in the arrays of one [`Ir`] and is named by a typed index. Links between the
+//! entries hold the order, the nesting and the uses, so an edit costs what it touches. What is erased
+//! stays in the arrays, unlinked.
 
-mod append;
-mod attr;
-mod func;
+mod attribute;
+mod block;
+mod clone;
+mod layout;
 mod location;
-mod op;
+mod operation;
+mod symbols;
+#[cfg(test)]
+mod tests;
 mod types;
+mod value;
 
+use std::num::NonZeroU32;
 use std::ops::{Index, Range};
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-pub use append::Renumbering;
-pub use attr::{AttrData, Blob, Elements};
-pub use func::Signature;
+pub use attribute::{AttributeData, Blob, Elements};
+pub use clone::Mapping;
+pub use layout::Place;
 pub use location::LocData;
-pub use op::{NewOp, OpData, OpKind, RegionData};
+pub use operation::NewOperation;
+pub use symbols::SymbolTable;
 pub use types::{FLOAT_TYPES, Sign, TF_TYPES, TypeData};
+pub use value::{Source, Use, Values};
 
+use self::block::{ArgumentData, BlockData, RegionData};
+use self::operation::OperationData;
+use self::value::{UseLink, ValueData};
 use crate::base::content::Content;
 
 fn narrow(index: usize) -> u32 {
@@ -36,7 +48,7 @@ macro_rules! ids {
         pub struct $name(u32);
 
         impl $name {
-            pub fn index(self) -> usize {
+            pub const fn index(self) -> usize {
                 self.0 as usize
             }
         }
@@ -48,14 +60,47 @@ ids! {
     Symbol,
     Type,
     /// The default is the empty dictionary.
-    Attr,
+    Attribute,
     /// The default is the unknown location.
     Loc,
-    Value,
-    Op
+    Value
 }
 
-/// A run of entries in one of the module's arrays.
+/// These count from one, so that a link which may be absent takes no more room than one that may not.
+macro_rules! linked_ids {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(NonZeroU32);
+
+        impl $name {
+            fn at(index: usize) -> Self {
+                Self(NonZeroU32::new(narrow(index + 1)).expect("one was added"))
+            }
+
+            pub fn index(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+    )*};
+}
+
+linked_ids! {
+    Operation,
+    Block,
+    Region,
+    /// The place of one operand.
+    Slot
+}
+
+impl Symbol {
+    /// The symbol of the name at this place among those that [`Ir::new`] was given.
+    pub const fn known(index: u32) -> Self {
+        Self(index)
+    }
+}
+
+/// A run of entries in one of the arrays.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     start: u32,
@@ -75,90 +120,82 @@ impl Span {
     }
 }
 
-/// Values that were made together: an op's results or a region's arguments.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Values(Span);
-
-impl Values {
-    pub fn len(self) -> usize {
-        self.0.range().len()
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.len() == 0
-    }
-
-    pub fn get(self, index: usize) -> Option<Value> {
-        (index < self.len()).then(|| Value(self.0.start + index as u32))
-    }
-
-    /// Panics past the end, like indexing.
-    pub fn at(self, index: usize) -> Value {
-        self.get(index).expect("the value exists")
-    }
-
-    pub fn last(self) -> Option<Value> {
-        self.iter().next_back()
-    }
-
-    pub fn slice(self, range: Range<usize>) -> Self {
-        assert!(range.start <= range.end && range.end <= self.len());
-        Self(Span { start: self.0.start + range.start as u32, end: self.0.start + range.end as u32 })
-    }
-
-    pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
-        (self.0.start..self.0.end).map(Value)
-    }
-}
-
 #[derive(Clone, Debug)]
-pub struct Module {
+pub struct Ir {
     symbols: IndexSet<Box<str>, RandomState>,
     types: IndexSet<TypeData, RandomState>,
-    attrs: IndexSet<AttrData, RandomState>,
+    attributes: IndexSet<AttributeData, RandomState>,
     locations: Vec<LocData>,
     location_lists: Vec<Loc>,
     location_text: Vec<u8>,
-    ops: Vec<OpData>,
-    op_lists: Vec<Op>,
-    operand_lists: Vec<Value>,
-    regions: Vec<Box<[RegionData]>>,
+    operations: Vec<OperationData>,
+    successors: HashMap<Operation, Box<[Block]>>,
+    regions: Vec<RegionData>,
+    region_lists: Vec<Region>,
+    blocks: Vec<BlockData>,
+    arguments: Vec<ArgumentData>,
+    argument_lists: Vec<Value>,
+    /// These two go by [`Value`].
+    values: Vec<ValueData>,
     value_types: Vec<Type>,
+    /// These two go by [`Slot`].
+    operands: Vec<Value>,
+    use_links: Vec<UseLink>,
     /// The blobs that `dense_resource` attributes name.
     pub resources: HashMap<Symbol, Content>,
-    /// The `builtin.module` op.
-    pub root: Op,
+    /// The outermost `builtin.module`.
+    pub root: Operation,
 }
 
-impl Default for Module {
+/// The op of the root, which is the first symbol.
+pub const MODULE: Symbol = Symbol::known(0);
+pub const MODULE_NAME: &str = "builtin.module";
+
+impl Default for Ir {
     fn default() -> Self {
-        Self {
-            symbols: OpKind::NAMED.iter().map(|&(_, name)| name.into()).collect(),
-            types: [TypeData::Control, TypeData::Token].into_iter().collect(),
-            attrs: [AttrData::Dict(Box::default())].into_iter().collect(),
-            locations: vec![LocData::Unknown],
-            location_lists: Vec::new(),
-            location_text: Vec::new(),
-            ops: Vec::new(),
-            op_lists: Vec::new(),
-            operand_lists: Vec::new(),
-            regions: Vec::new(),
-            value_types: Vec::new(),
-            resources: HashMap::default(),
-            root: Op::default(),
-        }
+        Self::new([MODULE_NAME])
     }
 }
 
-impl Module {
-    /// An empty module that holds the ops of this many nodes without growing, which would copy.
-    pub fn with_room(nodes: usize) -> Self {
-        let mut module = Self::default();
-        module.ops.reserve(2 * nodes + nodes / 16);
-        module.op_lists.reserve(nodes + nodes / 16);
-        module.operand_lists.reserve(3 * nodes);
-        module.value_types.reserve(4 * nodes);
-        module
+impl Ir {
+    /// An empty module. The first symbols are `known_names`, which start with [`MODULE_NAME`].
+    pub fn new<'a>(known_names: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut ir = Self {
+            symbols: known_names.into_iter().map(Box::from).collect(),
+            types: [TypeData::Control, TypeData::Token].into_iter().collect(),
+            attributes: [AttributeData::Dict(Box::default())].into_iter().collect(),
+            locations: vec![LocData::Unknown],
+            location_lists: Vec::new(),
+            location_text: Vec::new(),
+            operations: Vec::new(),
+            successors: HashMap::default(),
+            regions: Vec::new(),
+            region_lists: Vec::new(),
+            blocks: Vec::new(),
+            arguments: Vec::new(),
+            argument_lists: Vec::new(),
+            values: Vec::new(),
+            value_types: Vec::new(),
+            operands: Vec::new(),
+            use_links: Vec::new(),
+            resources: HashMap::default(),
+            root: Operation::at(0),
+        };
+        let (region, _) = ir.add_region_with_block();
+        ir.add_operation(NewOperation { regions: &[region], ..NewOperation::named(MODULE) });
+        ir
+    }
+
+    /// Takes room for the islands of this many nodes at once, since growing copies.
+    pub fn reserve_nodes(&mut self, nodes: usize) {
+        self.operations.reserve(3 * nodes + nodes / 8);
+        self.regions.reserve(nodes + nodes / 8);
+        self.region_lists.reserve(nodes + nodes / 8);
+        self.blocks.reserve(nodes + nodes / 8);
+        self.values.reserve(4 * nodes);
+        self.value_types.reserve(4 * nodes);
+        self.operands.reserve(4 * nodes);
+        self.use_links.reserve(4 * nodes);
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {
@@ -168,33 +205,9 @@ impl Module {
     pub fn find_symbol(&self, name: &str) -> Option<Symbol> {
         self.symbols.get_index_of(name).map(|index| Symbol(narrow(index)))
     }
-
-    pub fn new_values(&mut self, types: impl IntoIterator<Item = Type>) -> Values {
-        Values(Span::push(&mut self.value_types, types))
-    }
-
-    pub fn value_count(&self) -> usize {
-        self.value_types.len()
-    }
-
-    pub fn type_of(&self, value: Value) -> Type {
-        self.value_types[value.index()]
-    }
-
-    pub fn set_type(&mut self, value: Value, ty: Type) {
-        self.value_types[value.index()] = ty;
-    }
-
-    pub fn types_of(&self, values: Values) -> &[Type] {
-        &self.value_types[values.0.range()]
-    }
-
-    pub fn is_control(&self, value: Value) -> bool {
-        self.type_of(value) == Type::CONTROL
-    }
 }
 
-impl Index<Symbol> for Module {
+impl Index<Symbol> for Ir {
     type Output = str;
 
     fn index(&self, symbol: Symbol) -> &str {

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use super::{Module, Type};
+use super::{Attribute, Ir, Type};
 use crate::base::float::FloatFormat;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,6 +19,8 @@ pub enum TypeData {
     Tensor {
         dims: Option<Box<[i64]>>,
         element: Type,
+        /// What follows a comma. TensorFlow has no use for it.
+        encoding: Option<Attribute>,
     },
     Function {
         inputs: Box<[Type]>,
@@ -72,7 +74,7 @@ impl Type {
     pub const TOKEN: Self = Self(1);
 }
 
-impl Module {
+impl Ir {
     pub fn intern_type(&mut self, data: TypeData) -> Type {
         Type(super::narrow(self.types.insert_full(data).0))
     }
@@ -86,7 +88,7 @@ impl Module {
     }
 
     pub fn tensor_type(&mut self, dims: Option<&[i64]>, element: Type) -> Type {
-        self.intern_type(TypeData::Tensor { dims: dims.map(Box::from), element })
+        self.intern_type(TypeData::Tensor { dims: dims.map(Box::from), element, encoding: None })
     }
 
     pub fn function_type(&mut self, inputs: &[Type], results: &[Type]) -> Type {
@@ -110,6 +112,16 @@ impl Module {
     /// Whether this is `tensor<iN>` for the given N.
     pub fn is_scalar_int(&self, ty: Type, bits: u32) -> bool {
         self.dims(ty) == Some(&[]) && self[self.element_type(ty)] == TypeData::Int { bits, sign: Sign::Signless }
+    }
+
+    /// Whether this is the `tf_type` dialect's `resource`, or a tensor of those.
+    pub fn is_resource(&self, ty: Type) -> bool {
+        matches!(self[self.element_type(ty)], TypeData::Tf { name: "resource", .. })
+    }
+
+    /// Whether this is a reference to a TF1 variable, such as `f32ref`, or a tensor of those.
+    pub fn is_reference(&self, ty: Type) -> bool {
+        matches!(self[self.element_type(ty)], TypeData::Tf { name, .. } if name.ends_with("ref"))
     }
 
     /// The tensor types inside a resource or variant, or a tensor of those.
@@ -136,7 +148,7 @@ impl Module {
     }
 }
 
-impl Index<Type> for Module {
+impl Index<Type> for Ir {
     type Output = TypeData;
 
     fn index(&self, ty: Type) -> &TypeData {

@@ -70,8 +70,10 @@ impl Model {
             [("main".to_owned(), main)].into_iter().collect(),
             [Traces::decode(&graph.debug_info)?].into_iter().chain(saved_traces).collect(),
         );
-        let mut ir =
-            import::import(&graph, &Plan { keeps_everything: true, symbols, shapes: shapes.as_ref(), entry, traces })?;
+        let mut ir = import::import(
+            &graph,
+            &Plan { convention: &import::Lossless, symbols, shapes: shapes.as_ref(), entry, traces },
+        )?;
         if options.functional {
             flatten::flatten(&mut ir)?;
         }

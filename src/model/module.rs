@@ -6,18 +6,18 @@ use bytes::Bytes;
 
 use super::{Model, OpDefs, problems, source};
 use crate::base::error::{Result, Warning};
+use crate::dialect::{self, Rules};
 use crate::graph::Graph;
-use crate::ir;
+use crate::ir::Ir;
 use crate::ops::Registry;
 use crate::passes::islands;
-use crate::syntax::{self, Style};
+use crate::syntax::Style;
 use crate::translate::export::{self, Exported};
-use crate::verify;
 
 /// A module of TensorFlow's MLIR dialects.
 #[derive(Clone, Debug)]
 pub struct Module {
-    pub(super) ir: ir::Module,
+    pub(super) ir: Ir,
     /// What it was parsed from, for the places of errors.
     pub(super) text: Bytes,
     pub(super) warnings: Vec<Warning>,
@@ -43,8 +43,8 @@ impl Module {
     }
 
     pub(super) fn from_text(text: Bytes) -> Result<Self> {
-        let ir = syntax::parse(&text, 0)
-            .and_then(|ir| verify::verify(&ir).map(|()| ir))
+        let ir = dialect::parse(&text)
+            .and_then(|ir| dialect::verify(&ir, Rules::Structure).map(|()| ir))
             .map_err(|error| error.locate(&text))?;
         Ok(Self { ir, text, warnings: Vec::new(), _graph: Graph::default() })
     }
@@ -56,7 +56,7 @@ impl Module {
 
     /// Prints the module with its locations inline.
     pub fn print(&self, out: &mut dyn Write) -> Result<()> {
-        Ok(syntax::print(&self.ir, &Style::default(), out)?)
+        Ok(dialect::print(&self.ir, &Style::default(), out)?)
     }
 
     /// Makes a graph of the module. Its functions may be plain, or hold islands of any size.

@@ -80,7 +80,7 @@ mod tests {
     use crate::base::content::Content;
     use crate::graph::Node;
     use crate::proto::DataType;
-    use crate::translate::tensor::empty_proto;
+    use crate::tensor::empty_proto;
 
     #[test]
     fn a_graph_past_two_gibibytes_is_written_with_a_warning() {

@@ -80,14 +80,8 @@ impl Attr {
         &self.0.key
     }
 
-    #[allow(dead_code)]
     pub fn id(&self) -> Id {
         self.0.id
-    }
-
-    /// The same for all clones of this attribute, and for no other while it lives.
-    pub fn identity(&self) -> usize {
-        Arc::as_ptr(&self.0) as usize
     }
 
     /// A tensor here may lack its `tensor_content`: read it with [`Self::tensor`].
@@ -112,7 +106,7 @@ impl Attr {
 
     /// Whether the values are equal bit for bit.
     pub fn has_value_of(&self, other: &Self) -> bool {
-        self.identity() == other.identity() || self.to_proto().encode_to_vec() == other.to_proto().encode_to_vec()
+        self.id() == other.id() || self.to_proto().encode_to_vec() == other.to_proto().encode_to_vec()
     }
 
     pub fn int(&self) -> Option<i64> {
@@ -213,14 +207,8 @@ impl Attrs {
     }
 
     /// The same for all sets that share one [`Self::general`], and for all empty ones.
-    #[allow(dead_code)]
     pub fn id(&self) -> Id {
         self.general_id
-    }
-
-    /// The same for all sets that have one [`Self::general`], and for no other that is not empty while it lives.
-    pub fn identity(&self) -> usize {
-        self.general.as_ptr() as usize
     }
 
     /// This set with `colocation` in place of its own. [`Attr::is_colocation`] must hold for it.

@@ -2,7 +2,6 @@
 
 mod attr;
 mod dialect;
-#[allow(dead_code)]
 mod effects;
 mod id;
 mod table;
@@ -14,7 +13,6 @@ use foldhash::HashMap;
 
 pub use attr::{Attr, Attrs};
 pub use dialect::{DialectOp, Source};
-#[allow(unused_imports)]
 pub use effects::{Access, Effects};
 pub use id::Id;
 
@@ -163,13 +161,11 @@ impl OpType {
         Arc::new(Self { name: name.to_owned(), origin, kind, def: None, defaults, dialect, id, effects })
     }
 
-    #[allow(dead_code)]
     pub fn id(&self) -> Id {
         self.id
     }
 
     /// What the op does to state. For a function, what its definition says: its body is not read.
-    #[allow(dead_code)]
     pub fn effects(&self) -> &Effects {
         // A function may have the name of an op in the table.
         let name = if self.origin == Origin::Function { "" } else { &self.name };

@@ -1,8 +1,9 @@
-//! Which ops of a module have effects.
+//! Which operations must keep their order.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::ir::{AttrData, Module, Op, OpKind, Symbol};
+use crate::dialect::{self, arith, func, tf, tf_executor};
+use crate::ir::{Ir, Operation, Symbol};
 use crate::ops::Registry;
 
 pub struct Effects {
@@ -12,19 +13,17 @@ pub struct Effects {
 }
 
 impl Effects {
-    /// A function is stateful if it says so, or holds an op that is.
-    pub fn of(module: &Module, registry: Registry) -> Self {
+    /// A function is stateful if it says so, or holds an operation that is.
+    pub fn of(ir: &Ir, registry: Registry) -> Self {
         let mut effects = Self { registry, by_name: HashMap::default(), stateful_functions: HashSet::default() };
         let mut callers: HashMap<&str, Vec<&str>> = HashMap::default();
         let mut pending = Vec::new();
-        for function in module.functions() {
-            let name = module.function_name(function);
-            let mut is_stateful = module.attr(function, "tf.signature.is_stateful").is_some();
-            let mut ops = module.body(function).to_vec();
-            while let Some(op) = ops.pop() {
-                is_stateful |= effects.is_stateful_itself(module, op);
-                callees(module, op).for_each(|callee| callers.entry(callee).or_default().push(name));
-                ops.extend(module.body(op));
+        for function in func::functions(ir) {
+            let name = ir.symbol_name(function);
+            let mut is_stateful = ir.attr(function, "tf.signature.is_stateful").is_some();
+            for operation in ir.innermost_first(function, |_| true) {
+                is_stateful |= effects.is_stateful_itself(ir, operation);
+                ir.for_each_reference(operation, &mut |callee| callers.entry(callee).or_default().push(name));
             }
             pending.extend(is_stateful.then_some(name));
         }
@@ -35,29 +34,21 @@ impl Effects {
         effects
     }
 
-    pub fn is_stateful(&mut self, module: &Module, op: Op) -> bool {
-        self.is_stateful_itself(module, op)
-            || callees(module, op).any(|callee| self.stateful_functions.contains(callee))
+    pub fn is_stateful(&mut self, ir: &Ir, operation: Operation) -> bool {
+        let mut calls_stateful = false;
+        ir.for_each_reference(operation, &mut |callee| calls_stateful |= self.stateful_functions.contains(callee));
+        calls_stateful || self.is_stateful_itself(ir, operation)
     }
 
-    /// By its OpDef. An op without one counts.
-    fn is_stateful_itself(&mut self, module: &Module, op: Op) -> bool {
-        let name = module[op].name;
-        let by_definition = *self.by_name.entry(name).or_insert_with(|| match module[name].strip_prefix("tf.") {
-            Some("LegacyCall") => false,
-            Some(name) => self.registry.get(name).is_stateful(),
-            None => module[op].kind() == OpKind::Other,
+    /// Whatever takes a reference reads the variable behind it.
+    fn is_stateful_itself(&mut self, ir: &Ir, operation: Operation) -> bool {
+        let name = ir[operation].name;
+        let by_op = *self.by_name.entry(name).or_insert_with(|| match ir[name].strip_prefix("tf.") {
+            _ if matches!(name, tf::LEGACY_CALL | func::CALL) || dialect::is_terminator(ir, operation) => false,
+            Some(name) => !self.registry.get(name).effects().is_pure(),
+            None => !arith::is_own(ir, operation) && !tf_executor::is_own(ir, operation),
         });
-        by_definition && module.attr(op, "is_stateless").and_then(|flag| module.bool(flag)) != Some(true)
+        let is_stateless = || ir.attr(operation, "is_stateless").and_then(|flag| ir.bool(flag)) == Some(true);
+        (by_op && !is_stateless()) || ir.operands(operation).iter().any(|&value| ir.is_reference(ir.type_of(value)))
     }
-}
-
-/// The functions that the op's attributes name.
-fn callees(module: &Module, op: Op) -> impl Iterator<Item = &str> {
-    let entries = module.entries(module[op].properties).iter().chain(module.entries(module[op].attrs));
-    let items = entries.flat_map(|(_, value)| module.items(*value).unwrap_or(std::slice::from_ref(value)));
-    items.filter_map(|&item| match module[item] {
-        AttrData::Func(name, _) => Some(&module[name]),
-        _ => module.referenced(item),
-    })
 }

@@ -1,38 +1,30 @@
-//! Islands to plain functions.
+//! `tf-executor-to-functional-conversion`: the operations of a graph's islands take the graph's place.
 
-use crate::base::error::{Result, bail, quoted};
-use crate::ir::{Module, Op, Value};
+use crate::base::error::{Error, Result, quoted};
+use crate::dialect::tf_executor::{GRAPH, ISLAND, end_of};
+use crate::ir::{Ir, Operation, Place};
 
-/// Replaces each function's graph by the ops that its islands wrap. Their order is one that every
-/// control edge allows, so the edges can go. TF1 control flow must have been lifted.
-pub fn flatten(module: &mut Module) -> Result<()> {
-    let mut inner_values: Vec<Option<Value>> = vec![None; module.value_count()];
-    for function in module.functions().collect::<Vec<_>>() {
-        let &[graph, terminator] = module.body(function) else { continue };
-        let mut items = module.body(graph).to_vec();
-        let fetch = items.pop().expect("a graph ends in a fetch");
-        let mut ops: Vec<Op> = Vec::with_capacity(items.len() + 1);
-        for item in items {
-            let Some(inner) = module.wrapped_op(item) else {
-                bail!("{} has no form in a plain function", quoted(&module[module[item].name]))
-            };
-            module[item]
-                .results
-                .iter()
-                .zip(module[inner].results.iter())
-                .for_each(|(outer, inner)| inner_values[outer.index()] = Some(inner));
-            ops.push(inner);
-        }
-        let returned = module.split_operands(fetch).0.to_vec();
-        module.set_operands(terminator, &returned);
-        ops.push(terminator);
-        for &op in &ops {
-            module
-                .operands_mut(op)
-                .iter_mut()
-                .for_each(|operand| *operand = inner_values[operand.index()].unwrap_or(*operand));
-        }
-        module.set_body(function, &ops);
+/// The islands' order is one that every control edge allows, so the edges can go. TF1 control flow
+/// must have been lifted.
+pub fn flatten(ir: &mut Ir) -> Result<()> {
+    ir.innermost_first(ir.root, |operation| ir[operation].name == GRAPH)
+        .into_iter()
+        .try_for_each(|graph| lift(ir, graph))
+}
+
+fn lift(ir: &mut Ir, graph: Operation) -> Result<()> {
+    let items: Vec<Operation> = ir.body_before_terminator(graph).collect();
+    if let Some(&item) = items.iter().find(|&&item| ir[item].name != ISLAND) {
+        let message = "op is not supported for lifting out of tf_executor.graph, expected tf_executor.island";
+        return Err(Error::new(format!("{} {message}", quoted(ir.op_name(item)))).at(ir[item].offset));
     }
+    for island in items {
+        for inner in Vec::from_iter(ir.body_before_terminator(island)) {
+            ir.put(Place::Before(graph), inner);
+        }
+        ir.replace_results(island, ir.operands(end_of(ir, island)).to_vec());
+    }
+    ir.replace_results(graph, ir.operands(end_of(ir, graph)).to_vec());
+    ir.erase(graph);
     Ok(())
 }

@@ -3,3 +3,4 @@
 mod effects;
 pub mod flatten;
 pub mod islands;
+pub mod verify_for_export;

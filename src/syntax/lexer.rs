@@ -207,16 +207,17 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// Takes `<...>` whatever is inside, by matching brackets. `->` closes nothing.
-    pub fn angle_body(&mut self) -> Result<()> {
+    /// Takes `opener`, its closing bracket and whatever is between. `->` closes nothing, and inside
+    /// further brackets `<=` and `>=` are comparisons.
+    pub fn bracketed(&mut self, opener: &str) -> Result<()> {
         let start = self.position();
-        self.expect("<")?;
+        self.expect(opener)?;
         let mut depth = 1usize;
         while depth > 0 {
             match self.rest {
-                [] => return Err(Error::new("this '<' is never closed").at(start)),
+                [] => return Err(Error::new(format!("this '{opener}' is never closed")).at(start)),
                 [b'"', ..] => _ = self.string()?,
-                [b'-', b'>', ..] | [b'>', b'=', ..] if depth > 1 || self.sees("-") => _ = self.advance(2),
+                [b'-', b'>', ..] | [b'<' | b'>', b'=', ..] if depth > 1 || self.sees("-") => _ = self.advance(2),
                 [byte, ..] => {
                     depth = depth + usize::from(b"<([{".contains(byte)) - usize::from(b">)]}".contains(byte));
                     self.advance(self.run(1, |byte| !b"<([{>)]}\"-/".contains(&byte) && depth > 0));

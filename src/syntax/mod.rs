@@ -1,12 +1,14 @@
-//! MLIR's text form. Knows nothing of protobuf.
+//! MLIR's text: the generic form, and the builtin types, attributes and locations. The custom form of
+//! an op comes from its dialect, through a [`Grammar`].
 
+mod grammar;
 mod lexer;
+mod lines;
 mod name;
 mod parse;
 mod print;
 
-pub use parse::parse;
-pub use print::{Locations, Style, print, type_text};
-
-#[cfg(test)]
-mod tests;
+pub use grammar::{Form, Grammar, NameResults};
+pub use lines::Lines;
+pub use parse::{Argument, Input, Parser, parse};
+pub use print::{Locations, Printer, Style, attribute_text, print, type_text};

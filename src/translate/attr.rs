@@ -7,10 +7,11 @@ use super::{tensor, types};
 use crate::base::content::{Content, sign_extend};
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
-use crate::graph::{Tensor, sharding};
-use crate::ir::{self, AttrData, Elements, Module, Symbol, TypeData};
+use crate::graph::sharding;
+use crate::ir::{self, AttributeData, Elements, Ir, Symbol, TypeData};
 use crate::ops::Attr;
 use crate::proto::{AttrValue, DataType, ListValue, NameAttrList, TensorProto, Value, schema, text};
+use crate::tensor::{EncodedTensor, empty_proto};
 
 /// Functions whose symbol differs from their name, in either direction.
 pub type Renames = HashMap<String, String>;
@@ -61,81 +62,80 @@ fn is_mixed(list: &ListValue) -> bool {
 
 /// What export makes of the attribute once import has written it; `None` if either cannot.
 pub fn read_back(attr: &Attr) -> Option<Attr> {
-    let (mut module, renames) = (Module::default(), Renames::default());
-    let entries = Writer { module: &mut module, symbols: &renames }.entries("", attr).ok()?;
-    Reader::new(&module, renames, Strictness::Exact).attrs(entries).ok()?.pop()
+    let (mut ir, renames) = (Ir::default(), Renames::default());
+    let entries = Writer { ir: &mut ir, symbols: &renames }.entries("", attr).ok()?;
+    Reader::new(&ir, renames, Strictness::Exact).attrs(entries).ok()?.pop()
 }
 
 /// Protobuf to MLIR.
 pub struct Writer<'a> {
-    pub module: &'a mut Module,
+    pub ir: &'a mut Ir,
     pub symbols: &'a Renames,
 }
 
 impl Writer<'_> {
     /// One entry, with `prefix` before its key. A function is `key = @name` and a `key.inner` for
     /// each of its own attributes; one without a name is nothing.
-    pub fn entries(&mut self, prefix: &str, attr: &Attr) -> Result<Vec<(Symbol, ir::Attr)>> {
+    pub fn entries(&mut self, prefix: &str, attr: &Attr) -> Result<Vec<(Symbol, ir::Attribute)>> {
         let key = format!("{prefix}{}", attr.key());
         let in_attr = |error: Error| error.context(format!("attribute {}", quoted(attr.key())));
-        let value = match (attr.value(), Tensor::of_attr(attr)) {
-            (_, Some(tensor)) => tensor.and_then(|tensor| tensor::to_mlir(self.module, &tensor)),
+        let value = match (attr.value(), EncodedTensor::of_attr(attr)) {
+            (_, Some(tensor)) => tensor.and_then(|tensor| tensor::to_mlir(self.ir, &tensor)),
             (Some(Value::Func(func)), _) if prefix.is_empty() => return self.flattened(&key, func).map_err(in_attr),
             (value, _) => self.value(value),
         };
-        Ok(vec![(self.module.symbol(&key), value.map_err(in_attr)?)])
+        Ok(vec![(self.ir.symbol(&key), value.map_err(in_attr)?)])
     }
 
-    fn flattened(&mut self, key: &str, func: &NameAttrList) -> Result<Vec<(Symbol, ir::Attr)>> {
+    fn flattened(&mut self, key: &str, func: &NameAttrList) -> Result<Vec<(Symbol, ir::Attribute)>> {
         if func.name.is_empty() {
             return Ok(Vec::new());
         }
-        let mut entries = vec![(self.module.symbol(key), self.function(&func.name))];
+        let mut entries = vec![(self.ir.symbol(key), self.function(&func.name))];
         for (inner, value) in &func.attr {
-            entries.push((self.module.symbol(&format!("{key}.{inner}")), self.value(value.value.as_ref())?));
+            entries.push((self.ir.symbol(&format!("{key}.{inner}")), self.value(value.value.as_ref())?));
         }
         Ok(entries)
     }
 
-    pub fn function(&mut self, name: &str) -> ir::Attr {
-        self.module.symbol_attr(self.symbols.get(name).map_or(name, String::as_str))
+    pub fn function(&mut self, name: &str) -> ir::Attribute {
+        self.ir.symbol_attr(self.symbols.get(name).map_or(name, String::as_str))
     }
 
-    fn value(&mut self, value: Option<&Value>) -> Result<ir::Attr> {
+    fn value(&mut self, value: Option<&Value>) -> Result<ir::Attribute> {
         let data = match value {
-            None => AttrData::Unit,
-            Some(Value::S(string)) => AttrData::String(string.clone()),
-            Some(&Value::I(number)) => AttrData::Int(number, self.module.int_type(64)),
+            None => AttributeData::Unit,
+            Some(Value::S(string)) => AttributeData::String(string.clone()),
+            Some(&Value::I(number)) => AttributeData::Int(number, self.ir.int_type(64)),
             Some(Value::F(number)) => {
-                AttrData::Float(number.to_bits().into(), types::element_type(self.module, DataType::DtFloat))
+                AttributeData::Float(number.to_bits().into(), types::element_type(self.ir, DataType::DtFloat))
             }
-            Some(&Value::B(flag)) => AttrData::Bool(flag),
+            Some(&Value::B(flag)) => AttributeData::Bool(flag),
             Some(&Value::Type(number)) => match DataType::from_number(number) {
                 DataType::DtInvalid => bail!("dtype number {number} is no valid type"),
-                dtype => AttrData::Type(types::element_type(self.module, dtype)),
+                dtype => AttributeData::Type(types::element_type(self.ir, dtype)),
             },
             Some(Value::Shape(shape)) => {
                 let dims = shape.dims();
                 types::check_rank(dims.as_deref())?;
-                AttrData::Shape(dims.map(Into::into))
+                AttributeData::Shape(dims.map(Into::into))
             }
-            Some(Value::Tensor(proto)) => return tensor::to_mlir(self.module, &Tensor::new(proto)?),
-            Some(Value::Placeholder(name)) => AttrData::Placeholder(name.clone().into()),
+            Some(Value::Tensor(proto)) => return tensor::to_mlir(self.ir, &EncodedTensor::new(proto)?),
+            Some(Value::Placeholder(name)) => AttributeData::Placeholder(name.clone().into()),
             Some(Value::Func(func)) => return self.func(func),
-            Some(Value::List(list)) => AttrData::Array(self.items(list)?.into()),
+            Some(Value::List(list)) => AttributeData::Array(self.items(list)?.into()),
         };
-        Ok(self.module.intern_attr(data))
+        Ok(self.ir.intern_attr(data))
     }
 
-    fn func(&mut self, func: &NameAttrList) -> Result<ir::Attr> {
-        let entries =
-            func.attr.iter().map(|(key, value)| Ok((self.module.symbol(key), self.value(value.value.as_ref())?)));
+    fn func(&mut self, func: &NameAttrList) -> Result<ir::Attribute> {
+        let entries = func.attr.iter().map(|(key, value)| Ok((self.ir.symbol(key), self.value(value.value.as_ref())?)));
         let entries = entries.collect::<Result<_>>()?;
-        let data = AttrData::Func(self.module.symbol(&func.name), self.module.dict_attr(entries));
-        Ok(self.module.intern_attr(data))
+        let data = AttributeData::Func(self.ir.symbol(&func.name), self.ir.dict_attr(entries));
+        Ok(self.ir.intern_attr(data))
     }
 
-    fn items(&mut self, list: &ListValue) -> Result<Vec<ir::Attr>> {
+    fn items(&mut self, list: &ListValue) -> Result<Vec<ir::Attribute>> {
         let ListValue { s, i, f, b, r#type, shape, tensor, func } = list;
         let values = (i.iter().map(|&number| Value::I(number)))
             .chain(s.iter().cloned().map(Value::S))
@@ -164,17 +164,17 @@ pub enum Strictness {
 
 /// MLIR to protobuf.
 pub struct Reader<'a> {
-    module: &'a Module,
+    ir: &'a Ir,
     names: Renames,
     is_exact: bool,
-    known: HashMap<(Symbol, ir::Attr), Attr>,
+    known: HashMap<(Symbol, ir::Attribute), Attr>,
     spare_bytes: u64,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(module: &'a Module, names: Renames, strictness: Strictness) -> Self {
+    pub fn new(ir: &'a Ir, names: Renames, strictness: Strictness) -> Self {
         let is_exact = strictness == Strictness::Exact;
-        Self { module, names, is_exact, known: HashMap::default(), spare_bytes: limits::TENSOR_EXPANSION }
+        Self { ir, names, is_exact, known: HashMap::default(), spare_bytes: limits::TENSOR_EXPANSION }
     }
 
     /// The name of the function that has this symbol.
@@ -183,7 +183,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Cuts `tf.` from the keys, and puts each `key.inner` into the function attribute `key`.
-    pub fn attrs(&mut self, entries: impl IntoIterator<Item = (Symbol, ir::Attr)>) -> Result<Vec<Attr>> {
+    pub fn attrs(&mut self, entries: impl IntoIterator<Item = (Symbol, ir::Attribute)>) -> Result<Vec<Attr>> {
         let mut attrs = entries.into_iter().map(|(key, value)| self.attr(key, value)).collect::<Result<Vec<_>>>()?;
         if !attrs.iter().any(|attr| attr.key().contains('.')) {
             return Ok(attrs);
@@ -201,16 +201,16 @@ impl<'a> Reader<'a> {
         Ok(attrs.into_iter().map(completed).collect())
     }
 
-    pub fn attr(&mut self, symbol: Symbol, value: ir::Attr) -> Result<Attr> {
+    pub fn attr(&mut self, symbol: Symbol, value: ir::Attribute) -> Result<Attr> {
         if let Some(known) = self.known.get(&(symbol, value)) {
             return Ok(known.clone());
         }
-        let module = self.module;
-        let key = module[symbol].strip_prefix("tf.").unwrap_or(&module[symbol]);
-        let attr = match &module[value] {
-            AttrData::Elements(elements, ty) => tensor::from_mlir(module, elements, *ty, &mut self.spare_bytes)
+        let ir = self.ir;
+        let key = ir[symbol].strip_prefix("tf.").unwrap_or(&ir[symbol]);
+        let attr = match &ir[value] {
+            AttributeData::Elements(elements, ty) => tensor::from_mlir(ir, elements, *ty, &mut self.spare_bytes)
                 .map(|(proto, content)| Attr::of_tensor(key, proto, content)),
-            AttrData::String(string) if self.is_exact && is_text_sharding(key, string) => {
+            AttributeData::String(string) if self.is_exact && is_text_sharding(key, string) => {
                 sharding::from_text(&String::from_utf8_lossy(string))
                     .map(|encoded| Attr::of(key, Value::S(encoded.into())))
             }
@@ -221,55 +221,55 @@ impl<'a> Reader<'a> {
         Ok(attr)
     }
 
-    fn value(&mut self, attr: ir::Attr) -> Result<Option<Value>> {
-        let module = self.module;
-        Ok(Some(match &module[attr] {
-            AttrData::Unit => return Ok(None),
-            &AttrData::Bool(flag) => Value::B(flag),
-            &AttrData::Int(number, ty) => Value::I(match module[ty] {
+    fn value(&mut self, attr: ir::Attribute) -> Result<Option<Value>> {
+        let ir = self.ir;
+        Ok(Some(match &ir[attr] {
+            AttributeData::Unit => return Ok(None),
+            &AttributeData::Bool(flag) => Value::B(flag),
+            &AttributeData::Int(number, ty) => Value::I(match ir[ty] {
                 TypeData::Int { bits, .. } if !self.is_exact => sign_extend(number as u64, bits),
                 TypeData::Int { sign: ir::Sign::Unsigned, .. } if number < 0 => {
                     bail!("{} does not fit 63 bits", number as u64)
                 }
                 _ => number,
             }),
-            &AttrData::Float(bits, ty) => Value::F(match module[ty] {
+            &AttributeData::Float(bits, ty) => Value::F(match ir[ty] {
                 TypeData::Float(format) if format.bits() != 32 => format.decode(bits) as f32,
                 _ => f32::from_bits(bits as u32),
             }),
-            AttrData::String(string) => demangle(string)?,
-            &AttrData::Type(ty) => Value::Type(
-                types::dtype(module, ty).map(|dtype| if self.is_exact { dtype } else { dtype.base() })?.into(),
-            ),
-            AttrData::Array(items) | AttrData::DenseArray(_, items) => Value::List(self.list(items)?.into()),
-            AttrData::SymbolRef(parts) if parts.len() > 1 && self.is_exact => {
+            AttributeData::String(string) => demangle(string)?,
+            &AttributeData::Type(ty) => {
+                Value::Type(types::dtype(ir, ty).map(|dtype| if self.is_exact { dtype } else { dtype.base() })?.into())
+            }
+            AttributeData::Array(items) | AttributeData::DenseArray(_, items) => Value::List(self.list(items)?.into()),
+            AttributeData::SymbolRef(parts) if parts.len() > 1 && self.is_exact => {
                 bail!("a nested symbol cannot name a function")
             }
-            AttrData::SymbolRef(parts) => Value::Func(Box::new(NameAttrList {
-                name: self.function_name(&module[parts[0]]).to_owned(),
+            AttributeData::SymbolRef(parts) => Value::Func(Box::new(NameAttrList {
+                name: self.function_name(&ir[parts[0]]).to_owned(),
                 attr: Default::default(),
             })),
-            &AttrData::Func(name, dict) => {
-                let attrs = self.attrs(module.entries(dict).iter().copied())?;
+            &AttributeData::Func(name, dict) => {
+                let attrs = self.attrs(ir.entries(dict).iter().copied())?;
                 let attr = attrs.iter().map(|attr| (attr.key().to_owned(), attr.to_proto())).collect();
                 // Import leaves the name in this form as it is; TensorFlow takes it for a symbol.
-                let name = if self.is_exact { &module[name] } else { self.function_name(&module[name]) };
+                let name = if self.is_exact { &ir[name] } else { self.function_name(&ir[name]) };
                 Value::Func(Box::new(NameAttrList { name: name.to_owned(), attr }))
             }
-            AttrData::Elements(elements, ty) => Value::Tensor(self.whole_tensor(elements, *ty)?.into()),
-            AttrData::Shape(dims) => Value::Shape(crate::proto::TensorShapeProto::from_dims(dims.as_deref())),
-            AttrData::Placeholder(name) => Value::Placeholder(String::from_utf8_lossy(name).into()),
-            AttrData::Dict(_) => bail!("a GraphDef has no form for a dictionary"),
-            AttrData::Opaque(text) => bail!("a GraphDef has no form for {}", quoted(text)),
+            AttributeData::Elements(elements, ty) => Value::Tensor(self.whole_tensor(elements, *ty)?.into()),
+            AttributeData::Shape(dims) => Value::Shape(crate::proto::TensorShapeProto::from_dims(dims.as_deref())),
+            AttributeData::Placeholder(name) => Value::Placeholder(String::from_utf8_lossy(name).into()),
+            AttributeData::Dict(_) => bail!("a GraphDef has no form for a dictionary"),
+            AttributeData::Opaque(text) => bail!("a GraphDef has no form for {}", quoted(text)),
         }))
     }
 
     fn whole_tensor(&mut self, elements: &Elements, ty: ir::Type) -> Result<TensorProto> {
-        let (proto, content) = tensor::from_mlir(self.module, elements, ty, &mut self.spare_bytes)?;
+        let (proto, content) = tensor::from_mlir(self.ir, elements, ty, &mut self.spare_bytes)?;
         Ok(TensorProto { tensor_content: content.to_bytes(), ..proto })
     }
 
-    fn list(&mut self, items: &[ir::Attr]) -> Result<ListValue> {
+    fn list(&mut self, items: &[ir::Attribute]) -> Result<ListValue> {
         let mut list = ListValue::default();
         for &item in items {
             match self.value(item)? {
@@ -281,7 +281,7 @@ impl<'a> Reader<'a> {
                 Some(Value::Shape(shape)) => list.shape.push(shape),
                 Some(Value::Tensor(tensor)) => list.tensor.push(*tensor),
                 Some(Value::Func(func)) => list.func.push(*func),
-                Some(Value::List(inner)) if inner.i.len() == self.module.items(item).map_or(0, <[_]>::len) => {
+                Some(Value::List(inner)) if inner.i.len() == self.ir.items(item).map_or(0, <[_]>::len) => {
                     list.tensor.push(vector(&inner.i))
                 }
                 _ => bail!("an array holds no units or placeholders, and no arrays but those of integers"),
@@ -296,7 +296,7 @@ impl<'a> Reader<'a> {
 
 /// A list cannot hold lists, so one of integers becomes a tensor.
 fn vector(numbers: &[i64]) -> TensorProto {
-    let mut proto = tensor::empty_proto(DataType::DtInt64, &[numbers.len() as i64]);
+    let mut proto = empty_proto(DataType::DtInt64, &[numbers.len() as i64]);
     let content = Content::raw(numbers.iter().flat_map(|number| number.to_le_bytes()).collect::<Vec<_>>());
     match content.splat(8) {
         Some(_) => proto.int64_val.extend(numbers.first().filter(|&&first| first != 0)),

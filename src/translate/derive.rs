@@ -2,10 +2,11 @@
 //! code to know which it may leave out.
 
 use crate::base::error::Result;
-use crate::graph::{Node, ValueShape};
+use crate::graph::Node;
 use crate::ops::{Attr, Attrs, OpKind, OpType, Source};
 use crate::proto::{ArgDef, DataType};
 use crate::shapes;
+use crate::tensor::ValueShape;
 
 /// The operands or the results of an op.
 #[derive(Clone, Copy, Default)]

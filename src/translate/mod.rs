@@ -2,6 +2,7 @@
 
 pub mod attr;
 pub mod derive;
+mod encoding;
 pub mod export;
 pub mod import;
 pub mod notes;

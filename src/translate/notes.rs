@@ -5,8 +5,9 @@
 use prost::Message;
 
 use super::attr;
+use super::encoding::{self, Encoding};
 use crate::base::error::{Error, Result, bail, quoted};
-use crate::ir::{self, AttrData, Loc, Module};
+use crate::ir::{self, Ir, Loc};
 use crate::ops::{Attr, Attrs};
 use crate::proto::schema::{self, MessageType};
 use crate::proto::text;
@@ -32,6 +33,7 @@ pub const SIGNATURE: &str = "signature";
 pub const OUTPUT_SHAPES: &str = "output_shapes";
 pub const EXACT: &str = "exact";
 pub const HIDDEN: &str = "hidden";
+pub const ENCODING: &str = "encoding";
 pub const UNINDEXED: &str = "unindexed";
 // On nodes.
 pub const ABSENT: &str = "absent";
@@ -41,36 +43,55 @@ pub const FULL_TYPE: &str = "full_type";
 pub const PORTS: &str = "ports";
 pub const AFTER: &str = "after";
 
-/// The notes of one op, while import gathers them.
+/// Metadata that has one of these keys is ours.
+#[rustfmt::skip]
+const KEYS: [&str; 22] = [
+    OUTPUT_SHAPES, ABSENT, ENCODING, UNTYPED, DEBUG_INFO, FULL_TYPE, RESULTS, CONTROL_RESULTS, CONTROL_OUTPUT, NAME,
+    EMPTY_ARG_ATTRS, STRAY_IDS, SIGNATURE, EXACT, HIDDEN, UNINDEXED, OP, PORTS, AFTER, FORMAT, VERSION, LIBRARY,
+];
+
+/// The notes of one operation, while import gathers them.
 #[derive(Clone, Default)]
-pub struct NoteWriter(Vec<(&'static str, ir::Attr)>);
+pub struct NoteWriter(Vec<(&'static str, ir::Attribute)>);
 
 impl NoteWriter {
-    pub fn set(&mut self, key: &'static str, value: ir::Attr) {
+    pub fn set(&mut self, key: &'static str, value: ir::Attribute) {
         self.0.push((key, value));
     }
 
-    pub fn flag(&mut self, module: &mut Module, key: &'static str, value: bool) {
-        self.set(key, module.intern_attr(AttrData::Bool(value)));
+    pub fn flag(&mut self, ir: &mut Ir, key: &'static str, value: bool) {
+        self.set(key, ir.bool_attr(value));
     }
 
     /// Nothing is written for an empty list.
-    pub fn strings(&mut self, module: &mut Module, key: &'static str, strings: &[impl AsRef<str>]) {
+    pub fn strings(&mut self, ir: &mut Ir, key: &'static str, strings: &[impl AsRef<str>]) {
         if !strings.is_empty() {
-            self.set(key, module.array_attr(strings, |module, string| module.string_attr(string.as_ref())));
+            self.set(key, ir.array_attr(strings, |ir, string| ir.string_attr(string.as_ref())));
         }
     }
 
-    pub fn numbers(&mut self, module: &mut Module, key: &'static str, numbers: &[u32]) {
+    pub fn numbers(&mut self, ir: &mut Ir, key: &'static str, numbers: &[u32]) {
         if !numbers.is_empty() {
-            self.set(key, module.array_attr(numbers, |module, &number| module.int_attr(number.into(), 64)));
+            self.set(key, ir.array_attr(numbers, |ir, &number| ir.int_attr(number.into(), 64)));
+        }
+    }
+
+    /// For each attribute, `"content"` or the number of values that it lists.
+    pub fn encodings(&mut self, ir: &mut Ir, encodings: &[(&str, Encoding)]) {
+        let entries = encodings.iter().map(|&(key, encoding)| match encoding {
+            Encoding::Content => (key, ir.string_attr("content")),
+            Encoding::Listed(count) => (key, ir.int_attr(count as i64, 64)),
+        });
+        let entries = Vec::from_iter(entries);
+        if !entries.is_empty() {
+            self.set(ENCODING, ir.named_dict(entries));
         }
     }
 
     /// A message as protobuf text.
     pub fn message(
         &mut self,
-        module: &mut Module,
+        ir: &mut Ir,
         key: &'static str,
         schema: &'static MessageType,
         message: &impl Message,
@@ -83,67 +104,69 @@ impl NoteWriter {
             if is_quote { '\'' } else { letter }
         };
         let text: String = text::one_line(schema, message)?.chars().map(requote).collect();
-        self.set(key, module.string_attr(text));
+        self.set(key, ir.string_attr(text));
         Ok(())
     }
 
     /// Attributes as the protobuf text of a map, which can hold any key and value.
-    pub fn attrs(&mut self, module: &mut Module, key: &'static str, attrs: &[Attr]) -> Result<()> {
+    pub fn attrs(&mut self, ir: &mut Ir, key: &'static str, attrs: &[Attr]) -> Result<()> {
         let named = crate::proto::NameAttrList {
             name: String::new(),
             attr: attrs.iter().map(|attr| (attr.key().to_owned(), attr.to_proto())).collect(),
         };
-        if attrs.is_empty() { Ok(()) } else { self.message(module, key, &schema::NAME_ATTR_LIST, &named) }
+        if attrs.is_empty() { Ok(()) } else { self.message(ir, key, &schema::NAME_ATTR_LIST, &named) }
     }
 
     /// `None` if there are no notes.
-    pub fn finish(&self, module: &mut Module) -> Option<ir::Attr> {
-        (!self.0.is_empty()).then(|| module.named_dict(self.0.iter().copied()))
+    pub fn finish(&self, ir: &mut Ir) -> Option<ir::Attribute> {
+        (!self.0.is_empty()).then(|| ir.named_dict(self.0.iter().copied()))
     }
 }
 
-/// The notes of one op, as export finds them.
+/// The notes of one operation, as export finds them.
 #[derive(Clone, Copy)]
 pub struct Notes<'a> {
-    module: &'a Module,
-    pub dict: ir::Attr,
+    ir: &'a Ir,
+    pub dict: ir::Attribute,
 }
 
 impl<'a> Notes<'a> {
-    pub fn at(module: &'a Module, loc: Loc) -> Self {
-        Self { module, dict: module.location_metadata(loc) }
+    /// Passes fuse locations, so the notes may stand anywhere inside this one.
+    #[inline]
+    pub fn at(ir: &'a Ir, loc: Loc) -> Self {
+        let is_ours = |metadata| ir.entries(metadata).iter().any(|&(key, _)| KEYS.contains(&&ir[key]));
+        Self { ir, dict: ir.find_metadata(loc, &is_ours).unwrap_or_default() }
     }
 
-    pub fn get(self, key: &str) -> Option<ir::Attr> {
-        self.module.lookup(self.dict, key)
+    pub fn get(self, key: &str) -> Option<ir::Attribute> {
+        self.ir.lookup(self.dict, key)
     }
 
-    fn read<T>(self, key: &str, what: &str, read: impl FnOnce(ir::Attr) -> Option<T>) -> Result<Option<T>> {
+    fn read<T>(self, key: &str, what: &str, read: impl FnOnce(ir::Attribute) -> Option<T>) -> Result<Option<T>> {
         let Some(value) = self.get(key) else { return Ok(None) };
         read(value).map(Some).ok_or_else(|| Error::new(format!("the location's note '{key}' must be {what}")))
     }
 
     pub fn flag(self, key: &str) -> Result<Option<bool>> {
-        self.read(key, "true or false", |value| self.module.bool(value))
+        self.read(key, "true or false", |value| self.ir.bool(value))
     }
 
     pub fn number(self, key: &str) -> Result<Option<i64>> {
-        self.read(key, "an integer", |value| self.module.int(value))
+        self.read(key, "an integer", |value| self.ir.int(value))
     }
 
     pub fn text(self, key: &str) -> Result<Option<&'a str>> {
-        self.read(key, "a string", |value| self.module.text(value))
+        self.read(key, "a string", |value| self.ir.text(value))
     }
 
     pub fn strings(self, key: &str) -> Result<Vec<&'a str>> {
-        let read = |value| self.module.items(value)?.iter().map(|&item| self.module.text(item)).collect();
+        let read = |value| self.ir.items(value)?.iter().map(|&item| self.ir.text(item)).collect();
         Ok(self.read(key, "an array of strings", read)?.unwrap_or_default())
     }
 
     /// Sorted.
     pub fn numbers(self, key: &str) -> Result<Vec<u32>> {
-        let read =
-            |value| self.module.items(value)?.iter().map(|&item| self.module.int(item)?.try_into().ok()).collect();
+        let read = |value| self.ir.items(value)?.iter().map(|&item| self.ir.int(item)?.try_into().ok()).collect();
         let mut numbers: Vec<u32> = self.read(key, "an array of indexes", read)?.unwrap_or_default();
         numbers.sort_unstable();
         Ok(numbers)
@@ -165,13 +188,27 @@ impl<'a> Notes<'a> {
     /// Adds the hidden attributes, and puts back the exact value of each that nobody has edited.
     pub fn restore(self, written: Vec<Attr>) -> Result<Attrs> {
         let written: Attrs = written.into_iter().collect();
-        if self.dict == ir::Attr::default() {
+        if self.dict == ir::Attribute::default() {
             return Ok(written);
         }
         let is_unedited = |exact: &Attr| {
             written.get(exact.key()).zip(attr::read_back(exact)).is_some_and(|(now, then)| now.has_value_of(&then))
         };
         Ok(self.attrs(HIDDEN)?.chain(written.iter().cloned()).chain(self.attrs(EXACT)?.filter(is_unedited)).collect())
+    }
+
+    /// Gives the tensors in `attrs` their noted encodings, as far as `spare_bytes` lasts.
+    pub fn encode(self, attrs: Attrs, spare_bytes: &mut u64) -> Result<Attrs> {
+        let ir = self.ir;
+        let read = |&(key, value): &(ir::Symbol, ir::Attribute)| match (ir.text(value), ir.int(value)) {
+            (Some("content"), _) => Some((&ir[key], Encoding::Content)),
+            (_, count) => Some((&ir[key], Encoding::Listed(count?.try_into().ok()?))),
+        };
+        let wanted = "a dictionary of \"content\" and counts";
+        let noted: Option<Vec<_>> = self.read(ENCODING, wanted, |dict| ir.entries(dict).iter().map(read).collect())?;
+        let Some(noted) = noted else { return Ok(attrs) };
+        let encode = |(key, encoding)| encoding::apply(attrs.get(key)?, encoding, spare_bytes);
+        Ok(attrs.with(noted.into_iter().filter_map(encode)))
     }
 
     pub fn check_format(self) -> Result<()> {

@@ -124,7 +124,7 @@ fn attributes_as_people_write_them() {
         r#"
         %0:2 = tf_executor.island wraps "tf.Const"() {dtype = "tfdtype$DT_HALF", value = dense<1.0> : tensor<1x2xf16>,
           _XlaSharding = "{maximal device=0}", _array = array<i32: 1, 2>, _byte = 200 : ui8, _old = !tf.string, _shape = #tf.shape<2x?>,
-          _packed = dense<"0x05"> : tensor<3xi1>, _sparse = sparse<[[1]], [7]> : tensor<2xi8>} : () -> tensor<1x2xf16>"#,
+          _packed = dense<"0x0501"> : tensor<9xi1>, _splat = dense<"0x01"> : tensor<4xi1>, _sparse = sparse<[[1]], [7]> : tensor<2xi8>} : () -> tensor<1x2xf16>"#,
     ));
     for part in [
         r#"key: "dtype" value { type: DT_HALF }"#,
@@ -134,7 +134,8 @@ fn attributes_as_people_write_them() {
         "i: 200",
         "type: DT_STRING",
         "shape { dim { size: 2 } dim { size: -1 } }",
-        r#"tensor_content: "\001\000\001""#,
+        r#"tensor_content: "\001\000\001\000\000\000\000\000\001""#,
+        "dim { size: 4 } } bool_val: true",
         r#"tensor_content: "\000\007""#,
     ] {
         assert_has(&lines(&model)[0], part);

@@ -22,7 +22,7 @@ fn the_executors_rules() {
         ),
         (
             r#"tf_executor.island wraps "tf.A"() : () -> !tf_executor.control"#,
-            "4:26: 'tf_executor.island' op unexpected control type for operand #0",
+            "4:26: 'tf_executor.yield' op unexpected control type for operand #0",
         ),
         ("tf_executor.yield", "4:1: 'tf_executor.yield' op expects parent op 'tf_executor.island'"),
         (

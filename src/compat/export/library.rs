@@ -1,16 +1,12 @@
 //! The order of the exported library, which in TensorFlow is that of a hash table. Its tests check
 //! functions in that order, so it is reproduced: the table's hash, probing, growth and copies.
 
-use crate::graph::Graph;
+use crate::graph::{CallGraph, Graph};
 use crate::ops::Origin;
 
 /// `moves` is how often the library is moved into another table after it is copied.
-pub fn put_in_table_order(graph: &mut Graph, has_calls: bool, moves: usize) {
-    let added = if has_calls || !graph.gradients.is_empty() {
-        order_of_conversion(graph)
-    } else {
-        (0..graph.functions.len()).collect()
-    };
+pub fn put_in_table_order(graph: &mut Graph, moves: usize) {
+    let added = order_of_conversion(graph);
     reorder(&mut graph.functions, added, moves, |function| function.name());
     let added = (0..graph.gradients.len()).collect();
     reorder(&mut graph.gradients, added, moves, |gradient| &gradient.function_name);
@@ -18,28 +14,9 @@ pub fn put_in_table_order(graph: &mut Graph, has_calls: bool, moves: usize) {
 
 /// A function is added once those that it calls by name, and its gradient, are.
 fn order_of_conversion(graph: &Graph) -> Vec<usize> {
-    let indexes = graph.function_indexes();
-    let gradients: foldhash::HashMap<&str, &str> =
-        graph.gradients.iter().map(|entry| (&*entry.function_name, &*entry.gradient_func)).collect();
-    let (mut order, mut is_started) = (Vec::new(), vec![false; graph.functions.len()]);
-    let mut pending: Vec<(usize, bool)> = (0..graph.functions.len()).rev().map(|index| (index, false)).collect();
-    while let Some((index, is_ready)) = pending.pop() {
-        if is_ready {
-            order.push(index);
-        } else if !std::mem::replace(&mut is_started[index], true) {
-            let function = &graph.functions[index];
-            let called =
-                function.body.nodes.iter().filter(|node| node.op.origin == Origin::Function).map(|node| &*node.op.name);
-            pending.push((index, true));
-            pending.extend(
-                called
-                    .chain(gradients.get(function.name()).copied())
-                    .filter_map(|name| Some((*indexes.get(name)?, false)))
-                    .rev(),
-            );
-        }
-    }
-    order
+    let calls = CallGraph::by(graph, |node| (node.op.origin == Origin::Function).then_some(&*node.op.name));
+    let order = calls.without_main().with_gradients(graph).callees_first();
+    order.into_iter().filter_map(|body| body.checked_sub(1)).collect()
 }
 
 /// The items go into a table one by one, which is copied. A move too takes them one by one.

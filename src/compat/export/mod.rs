@@ -1,4 +1,4 @@
-//! `-mlir-to-graphdef`: the exporter's lowering, finished TensorFlow's way.
+//! `-mlir-to-graphdef`: TensorFlow's convention for the exporter, and its steps before and after.
 
 mod full_type;
 mod function;
@@ -12,94 +12,50 @@ use prost::Message;
 use self::function::Exporter;
 use super::{Flags, Output, Translation};
 use crate::base::error::{Error, Result};
-use crate::base::parallel;
+use crate::dialect::{self, Rules, func};
 use crate::graph::Graph;
-use crate::ir::{Module, Op};
+use crate::ir::{Ir, Operation};
 use crate::ops;
-use crate::passes::islands;
+use crate::passes::verify_for_export;
 use crate::proto::container::Encoding;
-use crate::proto::{GradientDef, GraphDef, VersionDef};
-use crate::syntax;
+use crate::proto::{GraphDef, VersionDef};
+use crate::syntax::Input;
 use crate::translate::attr::{Reader, Renames, Strictness};
-use crate::translate::export::{self, lower};
-use crate::verify;
+use crate::translate::export::driver;
 
 /// Translates `text` from byte `start` on. Errors carry a byte offset.
 pub fn translate(text: &Bytes, start: usize, flags: &Flags) -> Result<Translation> {
-    let module = syntax::parse(text, start)?;
-    verify::verify(&module)?;
-    let graph = graph(&module, flags)?;
-    Ok(Translation {
-        graph,
-        module,
-        output: Output::Graph(if flags.binary { Encoding::Binary } else { Encoding::Text }),
-    })
+    let ir = dialect::parse(Input { start, ..text.into() })?;
+    dialect::verify(&ir, Rules::Structure)?;
+    let graph = graph(&ir, flags)?;
+    Ok(Translation { graph, ir, output: Output::Graph(if flags.binary { Encoding::Binary } else { Encoding::Text }) })
 }
 
-fn graph(module: &Module, flags: &Flags) -> Result<Graph> {
-    if let Some((cause, op)) = module.functions().find_map(|function| islands::irregularity(module, function)) {
-        return Err(Error::new(format!("functions must be of a single Graph with single op Islands: {cause}"))
-            .with_hint("`graphdef export` takes plain functions and islands of any size".to_owned())
-            .at(module[op].offset));
-    }
-    let functions = export::functions(module)?;
-    let versions = export::versions(module).map_err(|error| error.at(module[module.root].offset))?;
-    let new_exporter = || {
-        Exporter::new(
-            module,
-            Reader::new(module, original_names(module, flags), Strictness::Loose),
-            name_hash(&versions),
-        )
-    };
-    let mut exporter = new_exporter();
-    let is_main = |&function: &Op| module.function_name(function) == "main" && !flags.export_entry_to_library;
-    let mut graph = Graph {
-        has_library: true,
-        versions: Some(VersionDef { producer: ops::PRODUCER, ..VersionDef::default() }),
-        ..Graph::default()
-    };
-    let library: Vec<Op> = functions.iter().copied().filter(|function| !is_main(function)).collect();
-    let main = functions.into_iter().find(is_main);
-    let in_op = |op: Op| move |error: Error| error.at(module[op].offset);
-    let ((first, body), second) = parallel::halves(
-        main.map_or(0, |main| lower::node_count(module, main)),
-        &library,
-        |&function| lower::node_count(module, function),
-        |part| (exporter.functions(part), main.map(|main| exporter.main(main).map_err(in_op(main)))),
-        |part| {
-            let mut other = new_exporter();
-            other.functions(part).map(|functions| (functions, other.lowerer.has_calls()))
-        },
-    );
-    graph.functions = first?;
-    let (later, later_has_calls) = second.transpose()?.unwrap_or_default();
-    graph.functions.extend(later);
-    // The gradient keeps its symbol even where functions get their original names back.
-    graph.gradients.extend(library.iter().zip(&graph.functions).filter_map(|(&op, function)| {
-        let gradient_func = export::gradient(module, op)?.to_owned();
-        Some(GradientDef { function_name: function.name().to_owned(), gradient_func })
-    }));
-    match body {
-        Some(body) => (graph.main, graph.versions) = (body?, Some(versions)),
-        None if flags.export_entry_to_library => {}
-        None => return Err(Error::new("entry function `main` must be present")),
-    }
-    let has_calls = later_has_calls || exporter.lowerer.has_calls();
-    if has_calls {
-        export::link_calls(&mut graph);
-    }
-    library::put_in_table_order(&mut graph, has_calls, 1 + usize::from(flags.export_entry_to_library));
+fn graph(ir: &Ir, flags: &Flags) -> Result<Graph> {
+    let hint = || "`graphdef export` takes plain functions and islands of any size".to_owned();
+    verify_for_export::check(ir).map_err(|error| error.with_hint(hint()))?;
+    let functions = driver::functions(ir)?;
+    let versions = driver::versions(ir).map_err(|error| error.at(ir[ir.root].offset))?;
+    let is_main = |&function: &Operation| ir.symbol_name(function) == "main" && !flags.export_entry_to_library;
+    let (main, library): (Vec<_>, Vec<_>) = functions.into_iter().partition(is_main);
+    let (names, hash) = (original_names(ir, flags), name_hash(&versions));
+    let new_exporter = || Exporter::new(ir, Reader::new(ir, names.clone(), Strictness::Loose), hash);
+    let (mut graph, _) = driver::drive(ir, main.first().copied(), &library, new_exporter)?;
+    graph.has_library = true;
+    graph.versions = Some(match main[..] {
+        [] if flags.export_entry_to_library => VersionDef { producer: ops::PRODUCER, ..VersionDef::default() },
+        [] => return Err(Error::new("entry function `main` must be present")),
+        _ => versions,
+    });
+    library::put_in_table_order(&mut graph, 1 + usize::from(flags.export_entry_to_library));
     Ok(graph)
 }
 
-fn original_names(module: &Module, flags: &Flags) -> Renames {
+fn original_names(ir: &Ir, flags: &Flags) -> Renames {
     let original = |function| {
-        Some((
-            module.function_name(function).to_owned(),
-            module.text(module.attr(function, "tf._original_func_name")?)?.to_owned(),
-        ))
+        Some((ir.symbol_name(function).to_owned(), ir.text(ir.attr(function, "tf._original_func_name")?)?.to_owned()))
     };
-    module.functions().filter(|_| flags.export_original_function_names).filter_map(original).collect()
+    func::functions(ir).filter(|_| flags.export_original_function_names).filter_map(original).collect()
 }
 
 /// The number in the suffix of a repeated name. TensorFlow hashes the graph before it has any nodes.

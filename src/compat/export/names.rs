@@ -6,11 +6,13 @@ use foldhash::HashMap;
 
 use crate::base::error::Result;
 use crate::base::scan::ByteSet;
+use crate::dialect::func::Head;
 use crate::graph::{NodeId, split_port};
-use crate::ir::{Loc, LocData, Module, Op, Signature};
+use crate::ir::{Ir, Loc, LocData, Operation};
 use crate::proto::node_def::ExperimentalDebugInfo;
+use crate::translate::export::entry_names;
+use crate::translate::export::lower::NodeOrigin;
 use crate::translate::export::names::{for_each_name, legalize};
-use crate::translate::export::{entry_names, lower};
 
 /// The names that a function has as a graph.
 pub struct Naming {
@@ -22,34 +24,33 @@ pub struct Naming {
 }
 
 impl Naming {
-    pub fn of(module: &Module, function: Op, signature: &Signature, hash: i32) -> Result<Self> {
-        let (ops, arguments, mut scratch) = (lower::node_ops(module, function), signature.inputs.len(), Vec::new());
-        let result_count = module[module.body(function)[0]].results.len();
+    pub fn of(ir: &Ir, function: Operation, head: &Head, origins: &[NodeOrigin], hash: i32) -> Result<Self> {
+        let (arguments, result_count, mut scratch) = (head.inputs.len(), head.results.len(), Vec::new());
         let mut nodes = vec![String::new(); arguments];
-        nodes.extend(ops.iter().map(|&op| requested(module, op, &mut scratch)));
+        nodes.extend(origins.iter().map(|origin| requested(ir, origin.operation, &mut scratch)));
 
         // The names in `tf.entry_function` are reserved first, so a node of such a name gives way.
-        let inputs = entry_names(module, function, "inputs", arguments)?;
-        let outputs = entry_names(module, function, "outputs", result_count)?;
+        let inputs = entry_names(ir, function, "inputs", arguments)?;
+        let outputs = entry_names(ir, function, "outputs", result_count)?;
         let reserved = outputs.iter().map(|name| split_port(name).0).chain(inputs.iter().copied());
         let reserved: Vec<String> = reserved.map(|name| legal(name.as_bytes())).collect();
         let mut counter = Counter::new(1, nodes.len() + result_count);
         let mut results: Vec<String> = reserved.iter().map(|name| counter.unique(name, "")).collect();
         results.truncate(outputs.len());
         let input_name = |index: usize| {
-            inputs.get(index).map_or_else(|| counter.unique(&signature.name, ""), |name| split_port(name).0.to_owned())
+            inputs.get(index).map_or_else(|| counter.unique(&head.name, ""), |name| split_port(name).0.to_owned())
         };
         let mut changes: Vec<(usize, String)> = (0..arguments).map(input_name).enumerate().collect();
         let separator = format!("_{hash}_");
         let wanted = nodes.iter().enumerate().skip(arguments);
         changes.extend(wanted.filter_map(|(index, name)| Some((index, counter.claim(name, &separator)?))));
-        results.resize_with(result_count, || counter.unique(&signature.name, ""));
+        results.resize_with(result_count, || counter.unique(&head.name, ""));
         changes.into_iter().for_each(|(index, name)| nodes[index] = name);
 
         let mut original_names = Vec::new();
-        for (index, op) in (arguments..).zip(ops) {
+        for (index, origin) in (arguments..).zip(origins) {
             let mut info = ExperimentalDebugInfo::default();
-            add_original_names(module, module[op].loc, &nodes[index], &mut info);
+            add_original_names(ir, ir[origin.operation].loc, &nodes[index], &mut info);
             if !info.original_node_names.is_empty() {
                 original_names.push((NodeId::new(index), info));
             }
@@ -63,16 +64,16 @@ fn legal(name: &[u8]) -> String {
     legalize(name, &ByteSet([b'a'..=b'z', b'A'..=b'Z', b'-'..=b'9', b'_'..=b'_']))
 }
 
-/// All the names in the op's location joined, or else the name of the op itself.
-fn requested(module: &Module, op: Op, scratch: &mut Vec<u8>) -> String {
+/// All the names in the operation's location joined, or else the name of its op.
+fn requested(ir: &Ir, operation: Operation, scratch: &mut Vec<u8>) -> String {
     let mut is_named = false;
     scratch.clear();
-    for_each_name(module, module[op].loc, &mut |name| {
+    for_each_name(ir, ir[operation].loc, &mut |name| {
         is_named |= !name.is_empty();
         scratch.extend_from_slice(name);
         scratch.push(b';');
     });
-    legal(if is_named { &scratch[..scratch.len() - 1] } else { module[module[op].name].as_bytes() })
+    legal(if is_named { &scratch[..scratch.len() - 1] } else { ir.op_name(operation).as_bytes() })
 }
 
 /// Gives a name that is taken a separator and a count.
@@ -131,10 +132,9 @@ pub fn is_lower_case(name: &str) -> bool {
 
 /// Only callees of call sites count as original names. In a fused location the last part is the
 /// node's own, unless it stands alone beside the op's type.
-fn add_original_names(module: &Module, loc: Loc, node_name: &str, info: &mut ExperimentalDebugInfo) {
-    let name_of =
-        |loc: Loc| if let LocData::Name { name, .. } = module[loc] { Some(module.location_text(name)) } else { None };
-    match module[loc] {
+fn add_original_names(ir: &Ir, loc: Loc, node_name: &str, info: &mut ExperimentalDebugInfo) {
+    let name_of = |loc: Loc| if let LocData::Name { name, .. } = ir[loc] { Some(ir.location_text(name)) } else { None };
+    match ir[loc] {
         LocData::CallSite { callee, .. } => {
             let Some(text) = name_of(callee).map(String::from_utf8_lossy) else { return };
             let (name, function) = text.split_once('@').unwrap_or((&text, ""));
@@ -143,11 +143,11 @@ fn add_original_names(module: &Module, loc: Loc, node_name: &str, info: &mut Exp
                 info.original_func_names.extend((!function.is_empty()).then(|| function.to_owned()));
             }
         }
-        LocData::Fused { parts, .. } => match module.location_parts(parts) {
+        LocData::Fused { parts, .. } => match ir.location_parts(parts) {
             &[op_type, only] if name_of(op_type).is_some_and(|name| name.ends_with(b":")) => {
-                add_original_names(module, only, node_name, info)
+                add_original_names(ir, only, node_name, info)
             }
-            [earlier @ .., _] => earlier.iter().for_each(|&part| add_original_names(module, part, node_name, info)),
+            [earlier @ .., _] => earlier.iter().for_each(|&part| add_original_names(ir, part, node_name, info)),
             [] => {}
         },
         LocData::Unknown | LocData::File { .. } | LocData::Name { .. } => {}

@@ -6,17 +6,18 @@ use super::full_type;
 use crate::base::content::Content;
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::float::FloatFormat;
-use crate::graph::{Node, Tensor, Values};
-use crate::ops::{self, Attr, Attrs, OpKind, Origin};
+use crate::graph::Node;
+use crate::ops::{self, Attr, Attrs, Id, OpKind, Origin};
 use crate::proto::{DataType, Number, TensorProto, Value};
+use crate::tensor::{EncodedTensor, Values, empty_proto, list_values};
+use crate::translate::derive;
 use crate::translate::export::lower::Draft;
-use crate::translate::{derive, tensor};
 
 pub struct Finisher {
     /// What spelling out complex splats may still take.
     spare_bytes: u64,
-    /// By the identity of their attributes, the nodes that have more operands than their op takes.
-    input_limits: HashMap<usize, (Attrs, usize)>,
+    /// By their attributes, the nodes that have more operands than their op takes.
+    input_limits: HashMap<Id, usize>,
 }
 
 impl Finisher {
@@ -25,7 +26,7 @@ impl Finisher {
     }
 
     pub fn input_limit(&self, node: &Node) -> Option<usize> {
-        self.input_limits.get(&node.attrs.identity()).map(|&(_, most)| most)
+        self.input_limits.get(&node.attrs.id()).copied()
     }
 
     pub fn node(&mut self, mut draft: Draft) -> Result<Node> {
@@ -75,13 +76,13 @@ impl Finisher {
             if expected > draft.inputs.len() {
                 bail!("{} expects {expected} operands, got {}", quoted(&op.name), draft.inputs.len());
             } else if expected < draft.inputs.len() {
-                self.input_limits.insert(attrs.identity(), (attrs.clone(), expected));
+                self.input_limits.insert(attrs.id(), expected);
             }
         }
         let mut node =
             Node { has_debug_info: true, ..Node::with_outputs(String::new(), op, attrs, draft.outputs.into()) };
         if let Some(full_type) = full_type::of(&node) {
-            node.rare_mut().full_type = Some(full_type);
+            node.extras_mut().full_type = Some(full_type);
         }
         Ok(node)
     }
@@ -90,7 +91,7 @@ impl Finisher {
     /// equal, and spells out a complex splat.
     fn list_values(&mut self, attr: Attr) -> Result<Attr> {
         if let Some((proto, content)) = attr.tensor() {
-            let listed = Tensor::of_attr(&attr)
+            let listed = EncodedTensor::of_attr(&attr)
                 .and_then(Result::ok)
                 .map(|tensor| self.listed(&tensor, proto, &content))
                 .transpose()?
@@ -99,7 +100,7 @@ impl Finisher {
         }
         let Some(mut list) = attr.list().filter(|list| !list.tensor.is_empty()).cloned() else { return Ok(attr) };
         for proto in &mut list.tensor {
-            let listed = Tensor::new(proto)
+            let listed = EncodedTensor::new(proto)
                 .ok()
                 .map(|tensor| self.listed(&tensor, proto, &Content::raw(proto.tensor_content.clone())));
             if let Some(listed) = listed.transpose()?.flatten() {
@@ -109,7 +110,12 @@ impl Finisher {
         Ok(Attr::of_list(attr.key(), list))
     }
 
-    fn listed(&mut self, tensor: &Tensor, proto: &TensorProto, content: &Content) -> Result<Option<TensorProto>> {
+    fn listed(
+        &mut self,
+        tensor: &EncodedTensor,
+        proto: &TensorProto,
+        content: &Content,
+    ) -> Result<Option<TensorProto>> {
         let is_wide_float = matches!(tensor.dtype, DataType::DtFloat | DataType::DtDouble);
         let bytes = match (tensor.dtype.number(), tensor.values()?) {
             (Some(Number::Complex(_)), Values::Splat(one)) => {
@@ -136,13 +142,13 @@ impl Finisher {
             (Some(Number::Int { .. }), Values::Dense(all)) if content.is_empty() && !tensor.dtype.is_quantized() => {
                 return Ok(Some(TensorProto {
                     tensor_content: all.to_bytes(),
-                    ..tensor::empty_proto(tensor.dtype, &tensor.dims)
+                    ..empty_proto(tensor.dtype, &tensor.dims)
                 }));
             }
             _ => return Ok(None),
         };
-        let mut listed = tensor::empty_proto(tensor.dtype, &tensor.dims);
-        tensor::list_values(&mut listed, &bytes);
+        let mut listed = empty_proto(tensor.dtype, &tensor.dims);
+        list_values(&mut listed, &bytes);
         Ok(Some(listed))
     }
 }

@@ -144,7 +144,7 @@ fn set_boundary(body: &mut Body, feeds: &[Feed], entry: &Entry) -> Result<()> {
             body[id] = placeholder(node.name.clone());
         }
         body[id].outputs = [dtype].into();
-        body[id].rare_mut().given_shape = Some(feed.shape.clone());
+        body[id].extras_mut().given_shape = Some(feed.shape.clone());
         body.arguments.push(id);
         if replacements.insert(tensor, id.output(0)).is_some() {
             bail!("Multiple feeds for the same output tensor {}", quoted(feed.tensor));

@@ -5,6 +5,7 @@ use foldhash::HashSet;
 
 use super::order;
 use crate::base::error::{Result, bail, quoted};
+use crate::base::parallel;
 use crate::compat::Flags;
 use crate::graph::{Body, Function, Graph};
 use crate::ops::{Attr, Attrs, Origin};
@@ -68,7 +69,7 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
         let mut found = Vec::new();
         for node in &current.nodes {
             found.extend((node.op.origin == Origin::Function).then_some(&*node.op.name));
-            if searched.insert(node.attrs.identity()) {
+            if searched.insert(node.attrs.id()) {
                 mentions(&node.attrs, &mut found);
             }
         }
@@ -104,13 +105,9 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
     Ok(named)
 }
 
-/// Functions are arranged each by itself, so a large library takes two threads.
 pub fn arrange_all(functions: &mut [Function]) -> Result<()> {
-    let all = |functions: &mut [Function]| functions.iter_mut().try_for_each(arrange);
-    let Some(middle) = crate::base::parallel::middle(functions, Function::node_count) else { return all(functions) };
-    let (first, second) = functions.split_at_mut(middle);
-    let (first, second) = crate::base::parallel::join(|| all(first), || all(second));
-    first.and(second)
+    let nodes = functions.iter().map(Function::node_count).sum();
+    parallel::map_for(nodes, functions.iter_mut().collect(), arrange).into_iter().collect()
 }
 
 /// Puts the body in TensorFlow's order, and gives the arguments the function's `_input_shapes`.
@@ -132,7 +129,7 @@ fn arrange(function: &mut Function) -> Result<()> {
         );
     }
     for (index, id) in body.arguments.clone().into_iter().enumerate() {
-        body[id].rare_mut().given_shape = Some(shapes.get(index).and_then(|shape| shape.dims()).into());
+        body[id].extras_mut().given_shape = Some(shapes.get(index).and_then(|shape| shape.dims()).into());
     }
     Ok(())
 }

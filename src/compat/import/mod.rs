@@ -1,6 +1,7 @@
 //! `-graphdef-to-mlir`: TensorFlow's steps, then the importer.
 
 mod boundary;
+mod convention;
 mod functions;
 mod nodes;
 mod order;
@@ -52,10 +53,15 @@ pub fn translate(input: Bytes, flags: &Flags) -> Result<Translation> {
             .map_err(|error| error.unplaced().context("-tf-debug-info"))?,
     ];
     let traces = traces.iter().map(Traces::decode).collect::<Result<_>>()?;
-    let plan =
-        Plan { keeps_everything: false, symbols: library.rename(mentioned), shapes: shapes.as_ref(), entry, traces };
-    let module = import::import(&graph, &plan)?;
-    Ok(Translation { graph, module, output: Output::Module(flags.style()) })
+    let plan = Plan {
+        convention: &convention::TensorFlow,
+        symbols: library.rename(mentioned),
+        shapes: shapes.as_ref(),
+        entry,
+        traces,
+    };
+    let ir = import::import(&graph, &plan)?;
+    Ok(Translation { graph, ir, output: Output::Module(flags.style()) })
 }
 
 fn read(input: Bytes) -> Result<Graph> {

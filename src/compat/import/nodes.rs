@@ -13,11 +13,11 @@ use crate::base::error::{Result, bail, quoted};
 use crate::base::limits;
 use crate::compat::Flags;
 use crate::graph::device::Device;
-use crate::graph::{Graph, Memo, Node, Tensor, ValueShape, Values};
+use crate::graph::{Graph, Memo, Node};
 use crate::ops::{Attr, Attrs, OpKind, Origin};
 use crate::proto::{DataType, TensorProto, wire};
 use crate::shapes;
-use crate::translate::tensor::empty_proto;
+use crate::tensor::{EncodedTensor, ValueShape, Values, empty_proto};
 
 pub fn prepare(graph: &mut Graph, flags: &Flags) -> Result<()> {
     let producer = graph.producer();
@@ -46,21 +46,17 @@ pub fn prepare(graph: &mut Graph, flags: &Flags) -> Result<()> {
     Ok(())
 }
 
-/// By the address of a device, which nodes share: that device, so that the address stays its own, and its completion.
-type Devices = HashMap<*const str, (Arc<str>, Arc<str>)>;
-
-/// A device that is given at all gets a type and an id.
-fn complete_device(node: &mut Node, known: &mut Devices) -> Result<()> {
+/// A device that is given at all gets a type and an id. `known` has the completions so far.
+fn complete_device(node: &mut Node, known: &mut HashMap<Arc<str>, Arc<str>>) -> Result<()> {
     let Some(written) = &mut node.device else { return Ok(()) };
-    let (_, complete) = match known.entry(Arc::as_ptr(written)) {
-        Entry::Occupied(entry) => entry.into_mut(),
+    *written = match known.entry(written.clone()) {
+        Entry::Occupied(entry) => entry.get().clone(),
         Entry::Vacant(entry) => {
             let Some(device) = Device::parse(written) else { bail!("it has invalid device name: {}", quoted(written)) };
             let complete = Device { kind: device.kind.or(Some("CPU")), id: device.id.or(Some(0)), ..device };
-            entry.insert((written.clone(), complete.to_string().into()))
+            entry.insert(complete.to_string().into()).clone()
         }
     };
-    *written = complete.clone();
     Ok(())
 }
 
@@ -80,7 +76,7 @@ impl Preparer<'_> {
                 Some(mut shapes) => shapes.swap_remove(0).into(),
                 None => shapes::declared(node, self.producer)?.swap_remove(0),
             };
-            node.rare_mut().given_shape = Some(shape);
+            node.extras_mut().given_shape = Some(shape);
         }
         Ok(())
     }
@@ -94,7 +90,7 @@ impl Preparer<'_> {
             attrs.push(Attr::of_text("strtemplate", "%s"));
         }
         for attr in node.attrs.general().iter() {
-            match Tensor::of_attr(attr).transpose()? {
+            match EncodedTensor::of_attr(attr).transpose()? {
                 Some(tensor) => attrs.push(self.tensor(attr, &tensor)?),
                 None if attr.key() == "_output_shapes" && attr.list().is_some() => {
                     attrs.extend(self.output_shapes(node, attr)?)
@@ -130,7 +126,7 @@ impl Preparer<'_> {
 
     /// Quantized values, resources and variants go into `tensor_content`, and narrow integers fill
     /// their bytes. Names of dimensions go.
-    fn tensor(&mut self, attr: &Attr, tensor: &Tensor) -> Result<Attr> {
+    fn tensor(&mut self, attr: &Attr, tensor: &EncodedTensor) -> Result<Attr> {
         let (proto, content) = attr.tensor().expect("the attribute is a tensor");
         let plain = empty_proto(tensor.dtype, &tensor.dims);
         let content = match tensor.dtype {

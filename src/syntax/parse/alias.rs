@@ -5,13 +5,13 @@ use super::{Parser, ascii};
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
 use crate::base::scan;
-use crate::ir::{Attr, Loc, LocData, Type};
+use crate::ir::{Attribute, Loc, LocData, Type};
 use crate::syntax::lexer::Lexer;
 use crate::syntax::name::Name;
 
 #[derive(Clone, Copy)]
 pub enum Target {
-    Attr(Attr),
+    Attribute(Attribute),
     Type(Type),
     Loc(Loc),
 }
@@ -87,7 +87,7 @@ impl<'a> Parser<'a> {
     pub(super) fn deferred_location(&mut self, name: Name<'a>, start: usize) -> Result<Loc> {
         let (alias, _) = self.aliases.by_name.get_or_insert(name.key, || {
             self.aliases.undefined += 1;
-            Alias::Awaited { loc: self.module.add_location(LocData::Unknown), first_use: start }
+            Alias::Awaited { loc: self.ir.add_location(LocData::Unknown), first_use: start }
         });
         match *alias {
             Alias::Awaited { loc, .. } | Alias::Defined { target: Target::Loc(loc), .. } => Ok(loc),
@@ -116,7 +116,7 @@ impl<'a> Parser<'a> {
             self.lexer.expect(")")?;
             Target::Loc(Loc::UNKNOWN)
         } else {
-            Target::Attr(self.attribute()?)
+            Target::Attribute(self.attribute()?)
         };
         let borrowed = self.aliases.expanded - expanded_before;
         if borrowed > limits::ALIAS_EXPANSION {
@@ -125,7 +125,7 @@ impl<'a> Parser<'a> {
         let size = u32::try_from(self.lexer.token_end() - start + borrowed).unwrap_or(u32::MAX);
         let depth = self.aliases.deepest as u16;
         let (alias, is_new) = self.aliases.by_name.get_or_insert(name.key, || Alias::Defined {
-            target: location.map_or(target, |data| Target::Loc(self.module.add_location(data))),
+            target: location.map_or(target, |data| Target::Loc(self.ir.add_location(data))),
             depth,
             size,
         });
@@ -133,26 +133,13 @@ impl<'a> Parser<'a> {
             _ if is_new => {}
             (Alias::Awaited { loc, .. }, Some(data)) => {
                 *alias = Alias::Defined { target: Target::Loc(loc), depth, size };
-                self.module.set_location(loc, data);
+                self.ir.set_location(loc, data);
                 self.aliases.undefined -= 1;
             }
             (Alias::Awaited { .. }, _) => return refuse("is used as a location, but is none"),
             _ => return refuse("is defined twice"),
         }
         Ok(())
-    }
-
-    /// Gives each awaited location the one that `defined` has for it. Returns whether there was one for all.
-    pub(super) fn fill_awaited(&mut self, defined: &Aliases<'a>, renumbered: impl Fn(Loc) -> Loc) -> bool {
-        for (key, alias) in self.aliases.by_name.iter() {
-            let Alias::Awaited { loc, .. } = alias else { continue };
-            let Some(Alias::Defined { target: Target::Loc(found), .. }) = defined.by_name.get(key) else {
-                return false;
-            };
-            self.module.set_location(loc, self.module[renumbered(found)]);
-        }
-        self.aliases.undefined = 0;
-        true
     }
 
     /// What the alias `name`, which began at `start`, stands for.

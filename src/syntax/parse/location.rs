@@ -4,6 +4,7 @@ use super::Parser;
 use super::alias::Target;
 use crate::base::error::{Error, Result};
 use crate::ir::{Loc, LocData};
+use crate::syntax::Lines;
 
 impl Parser<'_> {
     /// [ "loc(" ( alias | location ) ")" ], after an op or an argument.
@@ -24,6 +25,27 @@ impl Parser<'_> {
         Ok(Some(loc))
     }
 
+    /// The location of a byte of the text, if the file has a name.
+    pub(super) fn place_in_file(&mut self, offset: usize) -> Loc {
+        let Some((path, lines)) = &mut self.file else { return Loc::UNKNOWN };
+        let (line, column) = lines.get_or_insert_with(|| Lines::of(self.text)).line_and_column(offset);
+        self.ir.add_location(LocData::File { path: *path, line: line as u32, column: column as u32 })
+    }
+
+    /// Whether an operation has a location shows only after its regions, so this waits for the end.
+    pub(super) fn locate_the_unlocated(&mut self) {
+        if self.file.is_none() {
+            return;
+        }
+        let mut unlocated = Vec::new();
+        self.ir.walk(self.ir.root, &mut |operation| {
+            unlocated.extend((self.ir[operation].loc == self.unlocated).then_some(operation))
+        });
+        for operation in unlocated {
+            self.ir[operation].loc = self.place_in_file(self.ir[operation].offset);
+        }
+    }
+
     #[inline]
     fn location(&mut self) -> Result<Loc> {
         if self.lexer.sees("#") {
@@ -31,7 +53,7 @@ impl Parser<'_> {
         }
         Ok(match self.location_data()? {
             LocData::Unknown => Loc::UNKNOWN,
-            data => self.module.add_location(data),
+            data => self.ir.add_location(data),
         })
     }
 
@@ -49,7 +71,7 @@ impl Parser<'_> {
     pub(super) fn location_data(&mut self) -> Result<LocData> {
         self.nested(|parser| match parser.lexer.peek() {
             Some(b'"') => parser.name_or_file(),
-            Some(b'#') => parser.location_alias().map(|loc| parser.module[loc]),
+            Some(b'#') => parser.location_alias().map(|loc| parser.ir[loc]),
             _ if parser.lexer.eat_keyword("fused") => parser.fused(),
             _ if parser.lexer.eat_keyword("unknown") => Ok(LocData::Unknown),
             _ if parser.lexer.eat_keyword("callsite") => {
@@ -65,7 +87,7 @@ impl Parser<'_> {
     }
 
     fn name_or_file(&mut self) -> Result<LocData> {
-        let text = self.module.add_location_text(&[&self.lexer.string()?]);
+        let text = self.ir.add_location_text(&[&self.lexer.string()?]);
         if self.lexer.eat(":") {
             let line = self.lexer.decimal("a line number")?;
             let column = if self.lexer.eat(":") { self.lexer.decimal("a column number")? } else { 0 };
@@ -94,7 +116,7 @@ impl Parser<'_> {
         self.lexer.expect("[")?;
         let mark = self.scratch_locations.len();
         self.list("]", |parser| parser.location().map(|part| parser.scratch_locations.push(part)))?;
-        let fused = self.module.fuse(metadata, &self.scratch_locations[mark..]);
+        let fused = self.ir.fuse(metadata, &self.scratch_locations[mark..]);
         self.scratch_locations.truncate(mark);
         Ok(fused)
     }

@@ -3,134 +3,145 @@
 mod alias;
 mod attr;
 mod dense;
-mod executor;
-mod func;
 mod location;
 mod name_map;
-mod op;
+mod operation;
+mod region;
 mod repeats;
 mod scope;
-mod split;
 mod types;
 
 use bytes::Bytes;
 
 use self::alias::Aliases;
+pub use self::region::Argument;
+use self::region::Labels;
 use self::repeats::Repeats;
 use self::scope::Scopes;
-use self::split::{Appendix, Borrowed, Split};
 use super::lexer::Lexer;
 use super::name::Name;
+use super::{Grammar, Lines};
 use crate::base::content::Content;
 use crate::base::error::{Error, Result};
 use crate::base::limits;
-use crate::ir::{Loc, Module, NewOp, Op, OpKind, Type, Value, Values};
+use crate::ir::{self, Block, Ir, Loc, LocData, Span, Type, Value};
 
-/// Parses `text` from byte `start` on. Large tensors stay slices of it. Errors carry a byte offset.
-pub fn parse(text: &Bytes, start: usize) -> Result<Module> {
-    let split = Split::of(text, start);
-    let appendix = split.map_or(text.len(), |split| split.appendix);
-    let nodes = expected_lines(&text[start..appendix]);
-    let mut parser = Parser { split, ..Parser::new(text, start, nodes) };
-    parser.reserve_locations(nodes, expected_lines(&text[appendix..]), 0);
-    parser.whole()
+/// A text to parse.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub text: &'a Bytes,
+    /// The byte to start at.
+    pub start: usize,
+    /// With this, what has no location gets its place in the file, as in MLIR's own tools.
+    pub file_name: Option<&'a str>,
 }
 
-/// A guess from samples all over the text, to take room for.
-fn expected_lines(text: &[u8]) -> usize {
-    const STEP: usize = 16;
-    let samples = text.chunks(text.len() / 4096 + 256).step_by(STEP);
-    let lines = STEP * samples.map(|sample| memchr::memchr_iter(b'\n', sample).count()).sum::<usize>();
-    (lines + lines / 16).min(text.len() / 32)
+impl<'a> From<&'a Bytes> for Input<'a> {
+    fn from(text: &'a Bytes) -> Self {
+        Self { text, start: 0, file_name: None }
+    }
 }
 
-struct Parser<'a> {
+/// Large tensors stay slices of the text. Errors carry a byte offset.
+pub fn parse(input: Input, grammar: &Grammar) -> Result<Ir> {
+    let mut parser = Parser::new(input, grammar);
+    parser.top_level()?;
+    parser.locate_the_unlocated();
+    Ok(parser.ir)
+}
+
+pub struct Parser<'a> {
+    pub lexer: Lexer<'a>,
+    pub ir: Ir,
     text: &'a Bytes,
-    lexer: Lexer<'a>,
-    module: Module,
+    grammar: &'a Grammar,
     aliases: Aliases<'a>,
     scopes: Scopes<'a>,
+    labels: Labels<'a>,
     repeats: Repeats<'a>,
-    /// The names before the ops being parsed, innermost last, each with its number of results.
+    /// The names before the operations being read, innermost last, each with its number of results.
     result_names: Vec<(Name<'a>, usize)>,
-    /// The operands of the ops being parsed, innermost last, each with its place.
-    operands: Vec<(Value, usize)>,
-    scratch_values: Vec<Value>,
+    /// The operands of the operations being read, innermost last, and their places.
+    operands: Vec<Value>,
+    operand_offsets: Vec<usize>,
+    /// Where those of the innermost start.
+    first_operand: usize,
+    /// Its arguments stand for values that are used before they are defined.
+    stand_ins: Block,
+    /// Whether a region so far has a second block.
+    has_branches: bool,
+    /// The location of an operation for which the text has none.
+    unlocated: Loc,
+    /// The name of the file, if places in it become locations, and its lines once they are needed.
+    file: Option<(Span, Option<Lines>)>,
     scratch_types: Vec<Type>,
     scratch_locations: Vec<Loc>,
     depth: usize,
     spare_results: usize,
-    /// Where the top-level op that is being parsed starts.
-    top_level_start: usize,
-    /// Until a region uses it.
-    split: Option<Split>,
-    appendix: Option<Appendix<'a>>,
-    /// Only the parser of the later part of a split has this.
-    borrowed: Option<Vec<Borrowed<'a>>>,
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a Bytes, start: usize, expected_ops: usize) -> Self {
+    fn new(Input { text, start, file_name }: Input<'a>, grammar: &'a Grammar) -> Self {
+        /// About the shortest that a node's island and its location get in real models.
+        const BYTES_OF_A_NODE: usize = 256;
+        /// A larger text is mostly weights.
+        const MOST_NODES: usize = 1 << 19;
+        let (mut ir, len) = (grammar.new_ir(), text.len() - start);
+        let nodes = (len / BYTES_OF_A_NODE).min(MOST_NODES);
+        ir.reserve_nodes(nodes);
+        ir.reserve_locations(3 * nodes, 48 * nodes);
         Self {
-            text,
             lexer: Lexer::new(text, start),
-            module: Module::with_room(expected_ops),
-            aliases: Aliases::new(text.len()),
-            scopes: Scopes::new(text.len()),
+            text,
+            grammar,
+            aliases: Aliases::new(len),
+            scopes: Scopes::new(len),
+            labels: Labels::new(),
             repeats: Repeats::default(),
             result_names: Vec::new(),
             operands: Vec::new(),
-            scratch_values: Vec::new(),
+            operand_offsets: Vec::new(),
+            first_operand: 0,
+            stand_ins: ir.add_block(),
+            has_branches: false,
+            unlocated: file_name.map_or(Loc::UNKNOWN, |_| ir.add_location(LocData::Unknown)),
+            file: file_name.map(|name| (ir.add_location_text(&[name.as_bytes()]), None)),
             scratch_types: Vec::new(),
             scratch_locations: Vec::new(),
             depth: 0,
-            spare_results: limits::SPARE_RESULTS + text.len(),
-            top_level_start: start,
-            split: None,
-            appendix: None,
-            borrowed: None,
+            spare_results: limits::SPARE_RESULTS + len,
+            ir,
         }
     }
 
-    /// Without an appendix of aliases, the ops have their locations inline.
-    fn reserve_locations(&mut self, nodes: usize, aliases: usize, appendix_len: usize) {
-        match aliases {
-            0 => self.module.reserve_locations(3 * nodes, 48 * nodes),
-            _ => self.module.reserve_locations(nodes + aliases, appendix_len.saturating_sub(24 * aliases)),
-        }
-    }
-
-    /// top-level = { operation | alias-definition | file-metadata }, of those that start before `end`
-    fn top_level(&mut self, ops: &mut Vec<Op>, end: usize) -> Result<()> {
-        while self.lexer.position() < end {
-            match self.lexer.peek() {
-                Some(b'#' | b'!') => self.alias_definition()?,
+    /// top-level = { operation | alias-definition | file-metadata }
+    ///
+    /// Operations that are not one module get a module around them.
+    fn top_level(&mut self) -> Result<()> {
+        let mut operations = Vec::new();
+        while let Some(first) = self.lexer.peek() {
+            match first {
+                b'#' | b'!' => self.alias_definition()?,
                 _ if self.lexer.eat("{-#") => self.file_metadata()?,
-                _ => {
-                    self.top_level_start = self.lexer.position();
-                    ops.push(self.operation()?);
-                    self.adopt_appendix();
+                _ => operations.push(self.operation()?),
+            }
+        }
+        self.check_labels()?;
+        self.scopes.finish()?;
+        self.aliases.finish(self.text)?;
+        match operations[..] {
+            [only] if self.ir[only].name == ir::MODULE => self.ir.root = only,
+            _ => {
+                let root = self.ir.root;
+                self.ir[root].offset = operations.first().map_or(self.text.len(), |&first| self.ir[first].offset);
+                if let Some((path, _)) = self.file {
+                    self.ir[root].loc = self.ir.add_location(LocData::File { path, line: 0, column: 0 });
                 }
+                let block = self.ir.entry_block(root).expect("a new module has a block");
+                operations.into_iter().for_each(|operation| self.ir.append(block, operation));
             }
         }
         Ok(())
-    }
-
-    /// Ops that are not one module get a module around them.
-    fn whole(mut self) -> Result<Module> {
-        let mut ops = Vec::new();
-        self.top_level(&mut ops, self.text.len())?;
-        self.scopes.finish()?;
-        self.aliases.finish(self.text)?;
-        self.module.root = match ops[..] {
-            [] => return Err(Error::new("the text holds no operation")),
-            [only] if self.module[only].kind() == OpKind::Module => only,
-            _ => {
-                let regions = &[self.module.new_region(Values::default(), &[], &ops)];
-                self.module.add_op(NewOp { regions, offset: self.module[ops[0]].offset, ..NewOp::of(OpKind::Module) })
-            }
-        };
-        Ok(self.module)
     }
 
     /// file-metadata = "{-#" section ":" "{" dialect ":" "{" key ":" value, ... "}", ... "}", ... "#-}"
@@ -143,7 +154,7 @@ impl<'a> Parser<'a> {
                 let dialect = parser.key()?;
                 parser.lexer.expect(":")?;
                 parser.lexer.expect("{")?;
-                parser.list("}", |parser| parser.resource(&parser.module[dialect] == "builtin"))
+                parser.list("}", |parser| parser.resource(&parser.ir[dialect] == "builtin"))
             })
         })
     }
@@ -159,13 +170,13 @@ impl<'a> Parser<'a> {
         let digits = self.string_bytes()?;
         let blob =
             (digits.starts_with(b"0x") && digits.len() >= 10).then(|| Content::hex(digits.slice(10..))).flatten();
-        self.module.resources.insert(key, blob.ok_or_else(|| Error::new("expected a hex string blob").at(start))?);
+        self.ir.resources.insert(key, blob.ok_or_else(|| Error::new("expected a hex string blob").at(start))?);
         Ok(())
     }
 
     /// Parses `item, item, ...` up to and with `closer`. The list may be empty.
     #[inline]
-    fn list(&mut self, closer: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub fn list(&mut self, closer: &str, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         if self.lexer.eat(closer) {
             return Ok(());
         }
@@ -180,7 +191,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Like [`Self::list`], keeping the items.
-    fn collect<T>(&mut self, closer: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub fn collect<T>(&mut self, closer: &str, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
         self.list(closer, |parser| item(parser).map(|value| items.push(value)))?;
         Ok(items)
@@ -197,7 +208,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A string's value, as a slice of the input unless it has escapes.
-    fn string_bytes(&mut self) -> Result<Bytes> {
+    pub fn string_bytes(&mut self) -> Result<Bytes> {
         Ok(match self.lexer.string()? {
             std::borrow::Cow::Borrowed(value) => self.text.slice_ref(value),
             std::borrow::Cow::Owned(value) => value.into(),

@@ -5,12 +5,12 @@ use foldhash::HashMap;
 use super::Parser;
 use crate::base::error::Result;
 use crate::base::scan;
-use crate::ir::{Attr, Symbol, Type};
+use crate::ir::{Attribute, Symbol, Type};
 
 #[derive(Default)]
 pub struct Repeats<'a> {
     op_names: HashMap<&'a [u8], Symbol>,
-    dictionaries: HashMap<&'a [u8], Attr>,
+    dictionaries: HashMap<&'a [u8], Attribute>,
     types: HashMap<&'a [u8], Type>,
     tails: HashMap<&'a [u8], Tail>,
 }
@@ -18,10 +18,10 @@ pub struct Repeats<'a> {
 /// What follows the operands of a generic op, apart from its regions.
 #[derive(Clone, Copy)]
 pub struct Tail {
-    pub properties: Attr,
-    pub attrs: Attr,
+    pub properties: Attribute,
+    pub attrs: Attribute,
     /// A function type.
-    pub signature: Type,
+    pub ty: Type,
 }
 
 /// Longer text is weights, which do not repeat.
@@ -35,7 +35,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    pub(super) fn remembered_dictionary(&mut self) -> Result<Attr> {
+    pub fn remembered_dictionary(&mut self) -> Result<Attribute> {
         let len = scan::find(self.ahead(), *b"}").map(|last| last + 1);
         self.remembered(len, |repeats| &mut repeats.dictionaries, Self::dictionary)
     }
@@ -46,7 +46,7 @@ impl<'a> Parser<'a> {
     }
 
     #[inline]
-    pub(super) fn remembered_signature(&mut self) -> Result<Type> {
+    pub(super) fn remembered_function_type(&mut self) -> Result<Type> {
         self.remembered(self.len_to_location(), |repeats| &mut repeats.types, Self::ty)
     }
 
@@ -66,7 +66,7 @@ impl<'a> Parser<'a> {
 
     /// Any type. A tensor type runs to the last `>` of its first run of them.
     #[inline]
-    pub(super) fn remembered_type(&mut self) -> Result<Type> {
+    pub fn remembered_type(&mut self) -> Result<Type> {
         if !self.lexer.sees("tensor<") {
             return self.ty();
         }

@@ -1,9 +1,11 @@
 //! The names of SSA values.
 
+use std::collections::BTreeMap;
+
 use super::ascii;
 use super::name_map::NameMap;
 use crate::base::error::{Error, Result, quoted};
-use crate::ir::Values;
+use crate::ir::{Value, Values};
 use crate::syntax::name::{Key, Name};
 
 pub struct Scopes<'a> {
@@ -21,9 +23,17 @@ pub struct Scopes<'a> {
 struct Isolated<'a> {
     region: u32,
     first_shadowed: usize,
-    /// The first use of a name that was not visible: the name, its place, and the operand's number.
-    /// Whether the name turns up later decides which error it is.
-    early_use: Option<(&'a [u8], usize, usize)>,
+    early_uses: BTreeMap<&'a [u8], Vec<EarlyUse>>,
+}
+
+/// A use of a name that is not defined yet.
+pub struct EarlyUse {
+    /// Which of the name's values it asks for.
+    pub number: usize,
+    pub stand_in: Value,
+    pub offset: usize,
+    /// Which operand of its user it is.
+    pub operand: usize,
 }
 
 /// What to go back to at the end of a region.
@@ -38,41 +48,25 @@ impl<'a> Scopes<'a> {
 
     #[inline(always)]
     pub fn get(&self, name: Name<'a>) -> Option<Values> {
-        self.get_by_key(name.key)
-    }
-
-    #[inline(always)]
-    fn get_by_key(&self, key: Key<'a>) -> Option<Values> {
-        let (values, region) = self.names.get(key)?;
+        let (values, region) = self.names.get(name.key)?;
         (region >= self.isolated.region && !self.is_closed[region as usize]).then_some(values)
     }
 
-    pub fn note_early_use(&mut self, name: &'a [u8], offset: usize, operand: usize) {
-        self.isolated.early_use.get_or_insert((name, offset, operand));
+    pub fn note_early_use(&mut self, name: Name<'a>, early: EarlyUse) {
+        self.isolated.early_uses.entry(name.text).or_default().push(early);
     }
 
-    /// Whether any name that `other` has had is visible here.
-    pub fn sees_any_name_of(&self, other: &Self) -> bool {
-        other.names.iter().any(|(key, _)| self.get_by_key(key).is_some())
+    #[inline]
+    pub fn has_early_uses(&self) -> bool {
+        !self.isolated.early_uses.is_empty()
     }
 
-    /// Whether no isolated region is open.
-    pub fn is_outermost(&self) -> bool {
-        self.isolated.region == 0
-    }
-
-    /// Whether an operand had to be made up, so that errors about types would mislead.
-    pub fn has_early_use(&self) -> bool {
-        self.isolated.early_use.is_some()
+    pub fn take_early_uses(&mut self, name: Name<'a>) -> Vec<EarlyUse> {
+        self.isolated.early_uses.remove(name.text).unwrap_or_default()
     }
 
     #[inline(always)]
     pub fn define(&mut self, name: Name<'a>, values: Values, offset: usize) -> Result<()> {
-        if let Some((_, used_at, operand)) = self.isolated.early_use.filter(|&(early, ..)| early == name.text) {
-            return Err(Error::new(format!("operand #{operand} does not dominate this use"))
-                .with_hint(format!("{} is defined further down; move its op up", ascii(name.text)))
-                .at(used_at));
-        }
         let (slot, is_new) = self.names.get_or_insert(name.key, Default::default);
         if !is_new && !self.is_closed[slot.1 as usize] {
             if slot.1 >= self.isolated.region {
@@ -92,7 +86,7 @@ impl<'a> Scopes<'a> {
     pub fn enter_region(&mut self, is_isolated: bool) -> Outer<'a> {
         let region = self.is_closed.len() as u32;
         self.is_closed.push(false);
-        let isolated = Isolated { region, first_shadowed: self.shadowed.len(), early_use: None };
+        let isolated = Isolated { region, first_shadowed: self.shadowed.len(), early_uses: BTreeMap::new() };
         let isolated = is_isolated.then(|| std::mem::replace(&mut self.isolated, isolated));
         Outer(std::mem::replace(&mut self.current, region), isolated)
     }
@@ -110,8 +104,8 @@ impl<'a> Scopes<'a> {
 
     /// Fails if a name was used and never defined.
     pub fn finish(&self) -> Result<()> {
-        match self.isolated.early_use {
-            Some((name, offset, _)) => {
+        match self.isolated.early_uses.iter().map(|(name, uses)| (uses[0].offset, name)).min() {
+            Some((offset, name)) => {
                 Err(Error::new(format!("use of undeclared SSA value name {}", quoted(&ascii(name)))).at(offset))
             }
             None => Ok(()),

@@ -7,9 +7,13 @@ use crate::base::limits;
 use crate::ir::{FLOAT_TYPES, Sign, TF_TYPES, Type, TypeData};
 use crate::syntax::name::Name;
 
+/// MLIR's float types that TensorFlow lacks.
+pub const OTHER_FLOAT_TYPES: [&str; 8] =
+    ["tf32", "f80", "f128", "f8E4M3", "f8E3M4", "f8E8M0FNU", "f6E2M3FN", "f6E3M2FN"];
+
 impl Parser<'_> {
     /// type = function-type | dialect-type | "tensor<" shape type ">" | "complex<" type ">" | keyword
-    pub(super) fn ty(&mut self) -> Result<Type> {
+    pub fn ty(&mut self) -> Result<Type> {
         self.nested(|parser| {
             let data = match parser.lexer.peek() {
                 Some(b'(') => {
@@ -19,12 +23,12 @@ impl Parser<'_> {
                 Some(b'!') => return parser.dialect_type(),
                 _ => parser.builtin_type()?,
             };
-            Ok(parser.module.intern_type(data))
+            Ok(parser.ir.intern_type(data))
         })
     }
 
     /// function-type = "(" types ")" "->" ( type | "(" types ")" )
-    pub(super) fn function_type(&mut self) -> Result<(Vec<Type>, Vec<Type>)> {
+    pub fn function_type(&mut self) -> Result<(Vec<Type>, Vec<Type>)> {
         self.lexer.expect("(")?;
         let inputs = self.collect(")", Self::ty)?;
         self.lexer.expect("->")?;
@@ -32,7 +36,7 @@ impl Parser<'_> {
     }
 
     /// type { "," type }
-    pub(super) fn types(&mut self) -> Result<Vec<Type>> {
+    pub fn types(&mut self) -> Result<Vec<Type>> {
         let mut types = vec![self.remembered_type()?];
         while self.lexer.eat(",") {
             types.push(self.remembered_type()?);
@@ -58,16 +62,14 @@ impl Parser<'_> {
             [b'i', digits @ ..] if let Some(bits) = width(digits) => TypeData::Int { bits, sign: Sign::Signless },
             [b's', b'i', digits @ ..] if let Some(bits) = width(digits) => TypeData::Int { bits, sign: Sign::Signed },
             [b'u', b'i', digits @ ..] if let Some(bits) = width(digits) => TypeData::Int { bits, sign: Sign::Unsigned },
-            b"index" | b"none" | b"tf32" | b"f80" | b"f128" => TypeData::Opaque(ascii(word).into()),
-            b"memref" | b"vector" | b"tuple" => {
-                self.lexer.angle_body()?;
-                TypeData::Opaque(ascii(self.lexer.since(before.position())).into())
-            }
+            b"index" | b"none" => TypeData::Opaque(self.opaque_since(before.position())),
+            _ if OTHER_FLOAT_TYPES.contains(&&*ascii(word)) => TypeData::Opaque(self.opaque_since(before.position())),
+            b"memref" | b"vector" | b"tuple" => TypeData::Opaque(self.opaque_keyword(before.position(), &["<"])?),
             _ => return Err(before.expected("a type")),
         })
     }
 
-    /// "<" ( "*x" | { ( integer | "?" ) "x" } ) type ">"
+    /// "<" ( "*x" | { ( integer | "?" ) "x" } ) type [ "," attribute ] ">"
     fn tensor_type(&mut self) -> Result<TypeData> {
         self.lexer.expect("<")?;
         let mut dims = Vec::new();
@@ -81,11 +83,12 @@ impl Parser<'_> {
         }
         let start = self.lexer.position();
         let element = self.ty()?;
-        if matches!(self.module[element], TypeData::Tensor { .. } | TypeData::Function { .. }) {
+        if matches!(self.ir[element], TypeData::Tensor { .. } | TypeData::Function { .. }) {
             return Err(Error::new("invalid tensor element type").at(start));
         }
+        let encoding = self.lexer.eat(",").then(|| self.attribute()).transpose()?;
         self.lexer.expect(">")?;
-        Ok(TypeData::Tensor { dims: is_ranked.then(|| dims.into()), element })
+        Ok(TypeData::Tensor { dims: is_ranked.then(|| dims.into()), element, encoding })
     }
 
     pub(super) fn dimension(&mut self, dims: &mut Vec<i64>) -> Result<()> {
@@ -106,6 +109,9 @@ impl Parser<'_> {
         let data = match name {
             b"!tf_executor.control" => return Ok(Type::CONTROL),
             b"!tf_executor.token" => return Ok(Type::TOKEN),
+            _ if let Some(name) = name.strip_prefix(b"!tf_executor.") => {
+                return Err(Error::new(format!("unknown tf_executor type: {}", ascii(name))).at(start));
+            }
             b"!tf_type" | b"!tf" if self.lexer.eat("<") => {
                 let name = self.lexer.word();
                 let data = self.tf_type(name, self.lexer.sees("<"), start)?;
@@ -118,16 +124,16 @@ impl Parser<'_> {
             }
             _ if has_body || name.contains(&b'.') => {
                 if has_body {
-                    self.lexer.angle_body()?;
+                    self.lexer.bracketed("<")?;
                 }
-                TypeData::Opaque(ascii(self.lexer.since(start)).into())
+                TypeData::Opaque(self.opaque_since(start))
             }
             _ => match self.alias(alias, start)? {
                 Target::Type(ty) => return Ok(ty),
                 _ => unreachable!("only types have names that start with '!'"),
             },
         };
-        Ok(self.module.intern_type(data))
+        Ok(self.ir.intern_type(data))
     }
 
     fn tf_type(&mut self, name: &[u8], has_body: bool, start: usize) -> Result<TypeData> {
@@ -142,7 +148,7 @@ impl Parser<'_> {
             self.lexer.expect("<")?;
             subtypes = self.collect(">", Self::ty)?;
         }
-        if !subtypes.iter().all(|&subtype| self.module.is_tensor(subtype)) {
+        if !subtypes.iter().all(|&subtype| self.ir.is_tensor(subtype)) {
             return Err(Error::new("invalid subtype: expected a tensor type").at(start));
         }
         Ok(TypeData::Tf { name, subtypes: subtypes.into() })

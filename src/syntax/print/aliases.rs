@@ -1,7 +1,7 @@
 //! Numbers the location aliases as MLIR's printer does: the shallow ones first, and those of one
 //! depth in the order in which they are met.
 
-use crate::ir::{Loc, LocData, Module, Op};
+use crate::ir::{Ir, Loc, LocData, Operation};
 
 #[derive(Default)]
 pub struct Aliases {
@@ -21,45 +21,44 @@ struct Facts {
 }
 
 impl Aliases {
-    pub fn assign(module: &Module) -> Self {
-        let mut aliases = Self { order: Vec::new(), facts: vec![Facts::default(); module.location_count()] };
-        aliases.op(module, module.root);
+    pub fn assign(ir: &Ir) -> Self {
+        let mut aliases = Self { order: Vec::new(), facts: vec![Facts::default(); ir.location_count()] };
+        aliases.operation(ir, ir.root);
         let Self { order, facts } = &mut aliases;
         order.sort_by_key(|loc| facts[loc.index()].depth);
         (0..).zip(order).for_each(|(number, loc)| facts[loc.index()].number = number);
         aliases
     }
 
-    fn op(&mut self, module: &Module, op: Op) {
-        self.location(module, module[op].loc, false);
-        let op = module.wrapped_without_region(op).unwrap_or(op);
-        for region in module.regions(op) {
-            module.argument_locations(region).iter().for_each(|&loc| _ = self.location(module, loc, true));
-            module.region_ops(region).iter().for_each(|&inner| self.op(module, inner));
+    fn operation(&mut self, ir: &Ir, operation: Operation) {
+        self.location(ir, ir[operation].loc, false);
+        for block in ir.regions(operation).iter().flat_map(|&region| ir.blocks(region)) {
+            ir.arguments(block).iter().for_each(|&argument| _ = self.location(ir, ir.location_of(argument), true));
+            ir.operations(block).for_each(|inner| self.operation(ir, inner));
         }
     }
 
     /// Returns the depth.
     #[inline]
-    fn location(&mut self, module: &Module, loc: Loc, is_early: bool) -> u16 {
+    fn location(&mut self, ir: &Ir, loc: Loc, is_early: bool) -> u16 {
         let known = self.facts[loc.index()];
         if known.depth > 0 && (known.is_early || !is_early) {
             return known.depth;
         }
-        self.meet(module, loc, is_early)
+        self.meet(ir, loc, is_early)
     }
 
-    fn meet(&mut self, module: &Module, loc: Loc, is_early: bool) -> u16 {
+    fn meet(&mut self, ir: &Ir, loc: Loc, is_early: bool) -> u16 {
         if self.facts[loc.index()].depth == 0 {
             self.order.push(loc);
         }
-        let children: &[Loc] = match &module[loc] {
-            LocData::Name { child, .. } if !matches!(module[*child], LocData::Unknown) => std::slice::from_ref(child),
+        let children: &[Loc] = match &ir[loc] {
+            LocData::Name { child, .. } if !matches!(ir[*child], LocData::Unknown) => std::slice::from_ref(child),
             &LocData::CallSite { callee, caller } => &[callee, caller],
-            &LocData::Fused { parts, .. } => module.location_parts(parts),
+            &LocData::Fused { parts, .. } => ir.location_parts(parts),
             _ => &[],
         };
-        let depth = 1 + children.iter().map(|&child| self.location(module, child, is_early)).max().unwrap_or(0);
+        let depth = 1 + children.iter().map(|&child| self.location(ir, child, is_early)).max().unwrap_or(0);
         self.facts[loc.index()] = Facts { number: 0, depth, is_early };
         depth
     }

@@ -4,19 +4,23 @@ use std::io;
 
 use super::{Printer, float};
 use crate::base::float::FloatFormat;
-use crate::ir::{Attr, AttrData, Sign, Symbol, Type, TypeData};
+use crate::ir::{Attribute, AttributeData, Sign, Symbol, Type, TypeData};
 
 impl Printer<'_> {
+    pub fn attribute(&mut self, attribute: Attribute) -> io::Result<()> {
+        self.attr(attribute, false)
+    }
+
     /// Inside an array, `i64` and `f64` go without saying.
-    pub(super) fn attr(&mut self, attr: Attr, in_array: bool) -> io::Result<()> {
-        match &self.module[attr] {
-            AttrData::Unit => self.put("unit"),
-            AttrData::Bool(_) => self.untyped_scalar(attr),
-            &AttrData::Int(_, ty) | &AttrData::Float(_, ty) => {
+    pub(super) fn attr(&mut self, attr: Attribute, in_array: bool) -> io::Result<()> {
+        match &self.ir[attr] {
+            AttributeData::Unit => self.put("unit"),
+            AttributeData::Bool(_) => self.untyped_scalar(attr),
+            &AttributeData::Int(_, ty) | &AttributeData::Float(_, ty) => {
                 let start = self.buffer.len();
                 self.untyped_scalar(attr);
                 let is_default = matches!(
-                    self.module[ty],
+                    self.ir[ty],
                     TypeData::Int { bits: 64, sign: Sign::Signless } | TypeData::Float(FloatFormat::F64)
                 );
                 if !in_array || !is_default || self.buffer[start..].starts_with(b"0x") {
@@ -24,56 +28,56 @@ impl Printer<'_> {
                     self.ty(ty);
                 }
             }
-            AttrData::String(bytes) => self.string(bytes),
-            &AttrData::Type(ty) => self.ty(ty),
-            AttrData::Array(items) => {
+            AttributeData::String(bytes) => self.string(bytes),
+            &AttributeData::Type(ty) => self.ty(ty),
+            AttributeData::Array(items) => {
                 self.put("[");
                 self.try_comma_separated(items.iter(), |printer, &item| printer.attr(item, true))?;
                 self.put("]");
             }
-            AttrData::Dict(_) => self.dictionary(attr)?,
-            AttrData::SymbolRef(parts) => {
+            AttributeData::Dict(_) => self.dictionary(attr)?,
+            AttributeData::SymbolRef(parts) => {
                 for (index, &part) in parts.iter().enumerate() {
                     self.put(if index > 0 { "::@" } else { "@" });
-                    self.identifier(&self.module[part]);
+                    self.identifier(&self.ir[part]);
                 }
             }
-            AttrData::DenseArray(ty, items) => {
+            AttributeData::DenseArray(ty, items) => {
                 self.put("array<");
                 self.ty(*ty);
                 self.put(if items.is_empty() { "" } else { ": " });
                 self.comma_separated(items.iter().copied(), Self::untyped_scalar);
                 self.put(">");
             }
-            AttrData::Elements(elements, ty) => self.elements(elements, *ty)?,
-            AttrData::Shape(dims) => {
+            AttributeData::Elements(elements, ty) => self.elements(elements, *ty)?,
+            AttributeData::Shape(dims) => {
                 self.put("#tf_type.shape<");
                 self.shape(dims.as_deref());
                 self.put(">");
             }
-            &AttrData::Func(name, attrs) => {
+            &AttributeData::Func(name, attrs) => {
                 self.put("#tf_type.func<");
-                self.put(if self.module[name].is_empty() { "" } else { "@" });
-                self.identifier(&self.module[name]);
+                self.put(if self.ir[name].is_empty() { "" } else { "@" });
+                self.identifier(&self.ir[name]);
                 self.put(", ");
                 self.dictionary(attrs)?;
                 self.put(">");
             }
-            AttrData::Placeholder(name) => {
+            AttributeData::Placeholder(name) => {
                 self.put("#tf_type.placeholder<");
                 self.string(name);
                 self.put(">");
             }
-            AttrData::Opaque(text) => self.put(&**text),
+            AttributeData::Opaque(text) => self.put(&**text),
         }
         Ok(())
     }
 
-    fn untyped_scalar(&mut self, attr: Attr) {
-        match self.module[attr] {
-            AttrData::Bool(value) => self.put(if value { "true" } else { "false" }),
-            AttrData::Int(value, ty) => self.scalar(value as u64, ty),
-            AttrData::Float(bits, ty) => self.scalar(bits, ty),
+    fn untyped_scalar(&mut self, attr: Attribute) {
+        match self.ir[attr] {
+            AttributeData::Bool(value) => self.put(if value { "true" } else { "false" }),
+            AttributeData::Int(value, ty) => self.scalar(value as u64, ty),
+            AttributeData::Float(bits, ty) => self.scalar(bits, ty),
             _ => unreachable!("callers pass scalars"),
         }
     }
@@ -81,7 +85,7 @@ impl Printer<'_> {
     /// The number of type `ty` that has these bits.
     #[inline]
     pub(super) fn scalar(&mut self, bits: u64, ty: Type) {
-        match self.module[ty] {
+        match self.ir[ty] {
             TypeData::Float(format) => float::print(format, bits, &mut self.buffer),
             TypeData::Int { bits: 1, sign: Sign::Signless } => self.put(if bits != 0 { "true" } else { "false" }),
             TypeData::Int { bits: width, sign: Sign::Unsigned } => self.number(bits & u64::MAX >> (64 - width)),
@@ -91,14 +95,14 @@ impl Printer<'_> {
     }
 
     #[inline]
-    pub(super) fn dictionary(&mut self, dict: Attr) -> io::Result<()> {
+    pub(super) fn dictionary(&mut self, dict: Attribute) -> io::Result<()> {
         const LONGEST_KEPT: usize = 2048;
         if let Some(kept) = self.kept_dicts.get(&dict) {
             self.buffer.extend_from_slice(&self.kept[kept.clone()]);
             return Ok(());
         }
         let (start, flushes) = (self.buffer.len(), self.flushes);
-        self.entries(self.module.entries(dict).iter().copied())?;
+        self.entries(self.ir.entries(dict).iter().copied())?;
         if flushes == self.flushes && self.buffer.len() - start <= LONGEST_KEPT {
             let kept = self.keep(start);
             self.kept_dicts.insert(dict, kept);
@@ -106,11 +110,11 @@ impl Printer<'_> {
         Ok(())
     }
 
-    pub(super) fn entries(&mut self, entries: impl IntoIterator<Item = (Symbol, Attr)>) -> io::Result<()> {
+    pub(super) fn entries(&mut self, entries: impl IntoIterator<Item = (Symbol, Attribute)>) -> io::Result<()> {
         self.put("{");
         self.try_comma_separated(entries, |printer, (key, value)| {
-            printer.identifier(&printer.module[key]);
-            if printer.module[value] == AttrData::Unit {
+            printer.identifier(&printer.ir[key]);
+            if printer.ir[value] == AttributeData::Unit {
                 return Ok(());
             }
             printer.put(" = ");
@@ -122,8 +126,8 @@ impl Printer<'_> {
 
     /// A space and the dictionary, unless that is empty.
     #[inline]
-    pub(super) fn optional_dictionary(&mut self, dict: Attr) -> io::Result<()> {
-        if dict == Attr::default() {
+    pub fn optional_dictionary(&mut self, dict: Attribute) -> io::Result<()> {
+        if dict == Attribute::default() {
             return Ok(());
         }
         self.put(" ");

@@ -4,28 +4,28 @@ use std::io;
 
 use super::Printer;
 use crate::base::content::{Content, little_endian};
-use crate::ir::{AttrData, Elements, Type, TypeData};
+use crate::ir::{AttributeData, Elements, Type, TypeData};
 
 impl Printer<'_> {
     pub(super) fn elements(&mut self, elements: &Elements, ty: Type) -> io::Result<()> {
-        let count = self.module.element_count(ty).unwrap_or_default();
+        let count = self.ir.element_count(ty).unwrap_or_default();
         let is_splat = matches!(elements, Elements::Splat(_))
             || matches!(elements, Elements::Strings(strings) if strings.len() == 1);
         let is_elided = !is_splat && self.style.elide_larger_than.is_some_and(|most| count > most);
         match elements {
             Elements::Proto(text) => {
                 self.put("#tf_type<tensor_proto : ");
-                self.hex("", &text.0)?;
+                self.hex("", &text.content)?;
             }
             _ if is_elided => self.put("dense_resource<__elided__"),
             &Elements::Resource(key) => {
                 self.put("dense_resource<");
-                self.identifier(&self.module[key]);
+                self.identifier(&self.ir[key]);
             }
             Elements::Sparse(coordinates, values) => {
                 self.put("sparse<");
-                if let AttrData::Elements(values, values_type) = &self.module[*values]
-                    && let Some(count @ 1..) = self.module.element_count(*values_type).map(|count| count as i64)
+                if let AttributeData::Elements(values, values_type) = &self.ir[*values]
+                    && let Some(count @ 1..) = self.ir.element_count(*values_type).map(|count| count as i64)
                 {
                     let rank = coordinates.len() as i64 / count;
                     self.nested(&[count, rank], &mut |printer, index| printer.number(coordinates[index]))?;
@@ -44,18 +44,18 @@ impl Printer<'_> {
     }
 
     fn literal(&mut self, elements: &Elements, ty: Type) -> io::Result<()> {
-        let (element, dims) = (self.module.element_type(ty), self.module.dims(ty).unwrap_or_default());
-        let count = self.module.element_count(ty).unwrap_or_default();
+        let (element, dims) = (self.ir.element_type(ty), self.ir.dims(ty).unwrap_or_default());
+        let count = self.ir.element_count(ty).unwrap_or_default();
         match elements {
             _ if count == 0 => {}
             Elements::Splat(one) => self.element(one, element),
             Elements::Strings(strings) if strings.len() == 1 => self.string(&strings[0]),
             Elements::Strings(strings) => self.nested(dims, &mut |printer, index| printer.string(&strings[index]))?,
             Elements::Dense(all) if self.style.hex_larger_than.is_some_and(|most| count > most) => {
-                self.hex("", &all.0)?
+                self.hex("", &all.content)?
             }
             Elements::Dense(all) => {
-                let (bytes, size) = (all.0.to_bytes(), all.0.len() / count as usize);
+                let (bytes, size) = (all.content.to_bytes(), all.content.len() / count as usize);
                 self.nested(dims, &mut |printer, index| printer.element(&bytes[index * size..][..size], element))?;
             }
             Elements::Sparse(..) | Elements::Resource(_) | Elements::Proto(_) => unreachable!("these have no literal"),
@@ -88,7 +88,7 @@ impl Printer<'_> {
 
     #[inline]
     fn element(&mut self, bytes: &[u8], element: Type) {
-        let TypeData::Complex(part) = self.module[element] else { return self.scalar(little_endian(bytes), element) };
+        let TypeData::Complex(part) = self.ir[element] else { return self.scalar(little_endian(bytes), element) };
         for (opener, half) in ["(", ","].into_iter().zip(bytes.chunks(bytes.len() / 2)) {
             self.put(opener);
             self.scalar(little_endian(half), part);
@@ -112,7 +112,7 @@ impl Printer<'_> {
 
     /// The blobs of `dense_resource` attributes, after the module.
     pub(super) fn resources(&mut self) -> io::Result<()> {
-        let mut blobs: Vec<_> = self.module.resources.iter().map(|(&key, blob)| (&self.module[key], blob)).collect();
+        let mut blobs: Vec<_> = self.ir.resources.iter().map(|(&key, blob)| (&self.ir[key], blob)).collect();
         if blobs.is_empty() {
             return Ok(());
         }

@@ -11,7 +11,7 @@ impl Printer<'_> {
     pub(super) fn trailing_location(&mut self, loc: Loc, may_alias: bool) -> io::Result<()> {
         match self.style.locations {
             Locations::Hidden => Ok(()),
-            Locations::Known if matches!(self.module[loc], LocData::Unknown) => Ok(()),
+            Locations::Known if matches!(self.ir[loc], LocData::Unknown) => Ok(()),
             _ => {
                 self.put(" ");
                 self.whole_location(loc, may_alias)
@@ -41,14 +41,14 @@ impl Printer<'_> {
     }
 
     fn spell_location(&mut self, loc: Loc) -> io::Result<()> {
-        let (module, is_pretty) = (self.module, self.style.pretty_locations);
-        match module[loc] {
+        let (ir, is_pretty) = (self.ir, self.style.pretty_locations);
+        match ir[loc] {
             LocData::Unknown => self.put(if is_pretty { "[unknown]" } else { "unknown" }),
             LocData::File { path, line, column } => {
                 if is_pretty {
-                    self.put(module.location_text(path))
+                    self.put(ir.location_text(path))
                 } else {
-                    self.string(module.location_text(path))
+                    self.string(ir.location_text(path))
                 }
                 for number in [line, column] {
                     self.put(":");
@@ -56,8 +56,8 @@ impl Printer<'_> {
                 }
             }
             LocData::Name { name, child } => {
-                self.string(module.location_text(name));
-                if !matches!(module[child], LocData::Unknown) {
+                self.string(ir.location_text(name));
+                if !matches!(ir[child], LocData::Unknown) {
                     self.put("(");
                     self.location(child)?;
                     self.put(")");
@@ -66,7 +66,7 @@ impl Printer<'_> {
             LocData::CallSite { callee, caller } => {
                 self.put(if is_pretty { "" } else { "callsite(" });
                 self.location(callee)?;
-                let is_short = matches!((module[callee], module[caller]), (LocData::Name { .. }, LocData::File { .. }));
+                let is_short = matches!((ir[callee], ir[caller]), (LocData::Name { .. }, LocData::File { .. }));
                 self.put(if is_pretty && !is_short { "\n at " } else { " at " });
                 self.location(caller)?;
                 self.put(if is_pretty { "" } else { ")" });
@@ -79,7 +79,7 @@ impl Printer<'_> {
                     self.put(">");
                 }
                 self.put("[");
-                self.try_comma_separated(module.location_parts(parts).iter().copied(), Self::location)?;
+                self.try_comma_separated(ir.location_parts(parts).iter().copied(), Self::location)?;
                 self.put("]");
             }
         }

@@ -3,14 +3,13 @@
 mod aliases;
 mod attr;
 mod dense;
-mod executor;
 mod float;
 mod location;
 mod names;
-mod op;
+mod operation;
+mod region;
 mod types;
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 use std::ops::Range;
 
@@ -18,10 +17,10 @@ use foldhash::HashMap;
 
 use self::aliases::Aliases;
 use self::names::Names;
+use super::Grammar;
 use crate::base::error::quoted;
-use crate::base::parallel;
 use crate::base::scan::ByteSet;
-use crate::ir::{Attr, Module, Type};
+use crate::ir::{Attribute, Ir, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locations {
@@ -62,17 +61,14 @@ impl Default for Style {
 }
 
 /// The module must have passed the verifier, or come from the importer.
-pub fn print(module: &Module, style: &Style, out: &mut dyn Write) -> io::Result<()> {
-    let mut module = Cow::Borrowed(module);
-    if style.generic {
-        module.to_mut().spell_out_islands();
+pub fn print(ir: &Ir, grammar: &Grammar, style: &Style, out: &mut dyn Write) -> io::Result<()> {
+    let mut printer = Printer::new(ir, grammar, style, out);
+    printer.names = Names::assign(ir, grammar, style);
+    if style.locations == Locations::Aliased {
+        printer.aliases = Aliases::assign(ir);
     }
-    let module = &*module;
-    let mut printer = Printer::new(module, style, out);
-    let aliases = || if style.locations == Locations::Aliased { Aliases::assign(module) } else { Aliases::default() };
-    (printer.aliases, printer.names) = parallel::join_for(module.op_count(), aliases, || Names::assign(module, style));
     printer.alias_definitions(true)?;
-    printer.op(module.root)?;
+    printer.operation(ir.root)?;
     if style.final_newline {
         printer.put("\n");
     }
@@ -81,17 +77,31 @@ pub fn print(module: &Module, style: &Style, out: &mut dyn Write) -> io::Result<
     printer.out.write_all(&printer.buffer)
 }
 
-/// A type in quotes, for a message.
-pub fn type_text(module: &Module, ty: Type) -> String {
-    let (style, mut nowhere) = (Style::default(), io::sink());
-    let mut printer = Printer::new(module, &style, &mut nowhere);
-    printer.ty(ty);
-    quoted(&String::from_utf8_lossy(&printer.buffer))
+/// What `print` writes without any operation.
+fn text_of(ir: &Ir, print: impl FnOnce(&mut Printer) -> io::Result<()>) -> String {
+    let (grammar, style, mut text) = (Grammar::new(Vec::new(), super::Form::GENERIC), Style::default(), Vec::new());
+    let mut printer = Printer::new(ir, &grammar, &style, &mut text);
+    print(&mut printer).and_then(|()| printer.out.write_all(&printer.buffer)).expect("memory takes all bytes");
+    String::from_utf8_lossy(&text).into_owned()
 }
 
-struct Printer<'a> {
-    module: &'a Module,
-    style: &'a Style,
+/// A type in quotes, for a message.
+pub fn type_text(ir: &Ir, ty: Type) -> String {
+    quoted(&text_of(ir, |printer| {
+        printer.ty(ty);
+        Ok(())
+    }))
+}
+
+/// An attribute as it is spelled, for a message.
+pub fn attribute_text(ir: &Ir, attribute: Attribute) -> String {
+    text_of(ir, |printer| printer.attribute(attribute))
+}
+
+pub struct Printer<'a> {
+    pub ir: &'a Ir,
+    pub style: &'a Style,
+    grammar: &'a Grammar,
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
     flushes: usize,
@@ -101,17 +111,18 @@ struct Printer<'a> {
     /// Text that is printed often, kept from the first time.
     kept: Vec<u8>,
     kept_types: Vec<Range<usize>>,
-    kept_dicts: HashMap<Attr, Range<usize>>,
+    kept_dicts: HashMap<Attribute, Range<usize>>,
 }
 
 /// Output is handed on in pieces of about this size.
 const BUFFER_SIZE: usize = 1 << 14;
 
 impl<'a> Printer<'a> {
-    fn new(module: &'a Module, style: &'a Style, out: &'a mut dyn Write) -> Self {
+    fn new(ir: &'a Ir, grammar: &'a Grammar, style: &'a Style, out: &'a mut dyn Write) -> Self {
         Self {
-            module,
+            ir,
             style,
+            grammar,
             out,
             buffer: Vec::new(),
             flushes: 0,
@@ -119,18 +130,18 @@ impl<'a> Printer<'a> {
             names: Names::default(),
             aliases: Aliases::default(),
             kept: Vec::new(),
-            kept_types: vec![0..0; module.type_count()],
+            kept_types: vec![0..0; ir.type_count()],
             kept_dicts: HashMap::default(),
         }
     }
 
     #[inline]
-    fn put(&mut self, text: impl AsRef<[u8]>) {
+    pub fn put(&mut self, text: impl AsRef<[u8]>) {
         self.buffer.extend_from_slice(text.as_ref());
     }
 
     #[inline]
-    fn number(&mut self, value: impl itoa::Integer) {
+    pub fn number(&mut self, value: impl itoa::Integer) {
         self.put(itoa::Buffer::new().format(value));
     }
 
@@ -150,7 +161,7 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    fn comma_separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
+    pub fn comma_separated<T>(&mut self, items: impl IntoIterator<Item = T>, mut print: impl FnMut(&mut Self, T)) {
         for (index, item) in items.into_iter().enumerate() {
             if index > 0 {
                 self.put(", ");
@@ -159,7 +170,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn try_comma_separated<T>(
+    pub fn try_comma_separated<T>(
         &mut self,
         items: impl IntoIterator<Item = T>,
         mut print: impl FnMut(&mut Self, T) -> io::Result<()>,
@@ -182,7 +193,7 @@ impl<'a> Printer<'a> {
     }
 
     #[inline]
-    fn string(&mut self, bytes: &[u8]) {
+    pub fn string(&mut self, bytes: &[u8]) {
         const PLAIN: ByteSet<3> = ByteSet([b' '..=b'!', b'#'..=b'[', b']'..=b'~']);
         self.put("\"");
         if PLAIN.has_all(bytes) {
@@ -201,7 +212,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A key or a symbol's name, quoted only if it must be.
-    fn identifier(&mut self, name: &str) {
+    pub fn identifier(&mut self, name: &str) {
         if super::lexer::is_bare_identifier(name.as_bytes()) { self.put(name) } else { self.string(name.as_bytes()) }
     }
 }

@@ -1,130 +1,167 @@
-//! Gives values the names that MLIR's printer gives them.
+//! Gives values and blocks the names that MLIR's printer gives them.
 
-use self::Stem::{Argument, Constant, Control, FalseOutput, Output, Outputs, Plain, Token, TrueOutput, ValueIndex};
+use foldhash::HashMap;
+
 use super::Style;
-use crate::ir::{Module, Op, OpKind, RegionData, Value, Values};
+use crate::ir::{Block, Ir, Operation, Region, Value, Values};
+use crate::syntax::Grammar;
 
-/// What stands after `%`. Results that are printed together as `%name:3` share one.
+/// Results that are printed together as `%name:3` differ only in their `index`.
 #[derive(Clone, Copy, Default)]
 pub struct Name {
-    stem: Stem,
-    /// Whether the group has more than one value, so that each needs its `#index`.
-    pub is_numbered: bool,
+    stem: u32,
     pub number: Option<u32>,
+    pub group_len: u32,
     pub index: u32,
 }
 
-/// The first two always have a number; the others get `_N` from their second use on.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-enum Stem {
-    #[default]
-    Plain,
-    Argument,
-    Outputs,
-    Control,
-    Output,
-    FalseOutput,
-    TrueOutput,
-    ValueIndex,
-    Token,
-    Constant,
-}
-
-impl Name {
-    pub fn stem(self) -> &'static str {
-        match self.stem {
-            Plain => "%",
-            Argument => "%arg",
-            Outputs => "%outputs",
-            Control => "%control",
-            Output => "%output",
-            FalseOutput => "%falseOutput",
-            TrueOutput => "%trueOutput",
-            ValueIndex => "%value_index",
-            Token => "%token",
-            Constant => "%cst",
-        }
-    }
-
-    pub fn has_underscore(self) -> bool {
-        !matches!(self.stem, Plain | Argument)
-    }
-}
+/// These two stems always have a number. The others get `_N` from their second use on.
+const PLAIN: u32 = 0;
+const ARGUMENT: u32 = 1;
 
 #[derive(Default)]
-pub struct Names(Vec<Name>);
-
-/// The numbers that come next, and a bit for each stem that has been used.
-#[derive(Clone, Copy, Default)]
-struct Counters {
-    value: u32,
-    argument: u32,
-    conflict: u32,
-    used_stems: u16,
+pub struct Names {
+    by_value: Vec<Name>,
+    /// Each with its `%`, and with the `_` that goes before a number.
+    stems: Vec<Box<[u8]>>,
+    /// The numbers of the blocks that are not the first of their region.
+    blocks: HashMap<Block, u32>,
 }
 
 impl Names {
     /// A region's values are named before those of the regions inside it. In the custom form
     /// sibling regions start from the same counters; in the generic form names are unique, and the
     /// last region comes first.
-    pub fn assign(module: &Module, style: &Style) -> Self {
-        let mut names = Self(vec![Name::default(); module.value_count()]);
-        let mut counters = Counters::default();
-        let mut pending: Vec<(&RegionData, Counters)> =
-            module.regions(module.root).iter().map(|region| (region, counters)).collect();
-        while let Some((region, outer)) = pending.pop() {
-            if !style.generic {
-                counters = outer;
-            }
-            for index in 0..region.arguments.len() {
-                names.group(region.arguments.slice(index..index + 1), Argument, &mut counters);
-            }
-            module.region_ops(region).iter().for_each(|&op| names.results(module, op, style, &mut counters));
-            let shown =
-                module.region_ops(region).iter().map(|&op| super::executor::wraps(module, style, op).unwrap_or(op));
-            pending.extend(shown.flat_map(|op| module.regions(op)).map(|region| (region, counters)));
-        }
-        names
-    }
-
-    fn results(&mut self, module: &Module, op: Op, style: &Style, counters: &mut Counters) {
-        let results = module[op].results;
-        let stems: &[Stem] = match module[op].kind() {
-            _ if style.generic => &[Plain],
-            OpKind::Island | OpKind::SwitchN => &[Outputs, Control],
-            OpKind::Switch => &[FalseOutput, TrueOutput, Control],
-            OpKind::Merge => &[Output, ValueIndex, Control],
-            OpKind::Source => &[Output, Token, Control],
-            OpKind::Enter | OpKind::Exit | OpKind::LoopCond => &[Output, Control],
-            OpKind::Constant => &[Constant],
-            OpKind::Other if &module[module[op].name] == "tf.Const" => &[Constant],
-            _ => &[Plain],
+    pub fn assign(ir: &Ir, grammar: &Grammar, style: &Style) -> Self {
+        let names = Self {
+            by_value: vec![Name::default(); ir.value_count()],
+            stems: vec![b"%"[..].into(), b"%arg"[..].into()],
+            blocks: HashMap::default(),
         };
-        // The first stem takes all the results that the others leave.
-        let first_len = results.len().saturating_sub(stems.len() - 1);
-        self.group(results.slice(0..first_len), stems[0], counters);
-        for (index, &stem) in (first_len..results.len()).zip(&stems[1..]) {
-            self.group(results.slice(index..index + 1), stem, counters);
+        let (stem_numbers, is_used) = (HashMap::default(), vec![true; 2]);
+        let (counters, is_generic) = (Counters::default(), style.generic);
+        let mut namer = Namer { ir, grammar, is_generic, names, counters, stem_numbers, is_used, used: Vec::new() };
+        let mut pending: Vec<(Region, Counters)> = Vec::new();
+        namer.add_regions(ir.root, &mut pending);
+        while let Some((region, outer)) = pending.pop() {
+            if !is_generic {
+                namer.go_back_to(outer);
+            }
+            namer.region(region);
+            for block in ir.blocks(region) {
+                ir.operations(block).for_each(|operation| namer.add_regions(operation, &mut pending));
+            }
+        }
+        namer.names
+    }
+
+    #[inline]
+    pub fn of(&self, value: Value) -> Name {
+        self.by_value[value.index()]
+    }
+
+    /// What stands before the name's number.
+    #[inline]
+    pub fn start_of(&self, name: Name) -> &[u8] {
+        let stem = &self.stems[name.stem as usize];
+        &stem[..stem.len() - usize::from(name.number.is_none())]
+    }
+
+    pub fn block_number(&self, block: Block) -> u32 {
+        self.blocks.get(&block).copied().unwrap_or(0)
+    }
+}
+
+/// The numbers that come next, and how many stems have been used.
+#[derive(Clone, Copy, Default)]
+struct Counters {
+    value: u32,
+    argument: u32,
+    conflict: u32,
+    used_stems: usize,
+}
+
+struct Namer<'a> {
+    ir: &'a Ir,
+    grammar: &'a Grammar,
+    is_generic: bool,
+    names: Names,
+    counters: Counters,
+    stem_numbers: HashMap<Box<str>, u32>,
+    /// By stem: whether a value that is visible here has it.
+    is_used: Vec<bool>,
+    /// Those stems, in the order of their first use.
+    used: Vec<u32>,
+}
+
+impl Namer<'_> {
+    /// A region that the custom form leaves out needs no names, unless it has regions inside.
+    #[inline]
+    fn add_regions(&self, operation: Operation, pending: &mut Vec<(Region, Counters)>) {
+        let ir = self.ir;
+        let abbreviated = self.grammar.form(ir[operation].name).abbreviated.filter(|_| !self.is_generic);
+        if abbreviated.and_then(|shown| shown(ir, operation)).is_none_or(|inner| !ir.regions(inner).is_empty()) {
+            pending.extend(ir.regions(operation).iter().map(|&region| (region, self.counters)));
         }
     }
 
-    fn group(&mut self, values: Values, stem: Stem, counters: &mut Counters) {
+    fn go_back_to(&mut self, outer: Counters) {
+        self.used.drain(outer.used_stems..).for_each(|stem| self.is_used[stem as usize] = false);
+        self.counters = outer;
+    }
+
+    fn region(&mut self, region: Region) {
+        let ir = self.ir;
+        for (number, block) in (0..).zip(ir.blocks(region)) {
+            self.names.blocks.extend((number > 0).then_some((block, number)));
+            for &argument in ir.arguments(block) {
+                self.group(argument.into(), if number == 0 { ARGUMENT } else { PLAIN });
+            }
+            ir.operations(block).for_each(|operation| self.results(operation));
+        }
+    }
+
+    fn results(&mut self, operation: Operation) {
+        let (ir, results) = (self.ir, self.ir[operation].results);
+        let (mut start, mut stem) = (0, PLAIN);
+        if let Some(name_results) = self.grammar.form(ir[operation].name).name_results.filter(|_| !self.is_generic) {
+            name_results(ir, operation, &mut |position, name| {
+                if (start..results.len()).contains(&position) {
+                    self.group(results.slice(start..position), stem);
+                    (start, stem) = (position, self.stem(name));
+                }
+            });
+        }
+        self.group(results.slice(start..results.len()), stem);
+    }
+
+    fn stem(&mut self, name: &str) -> u32 {
+        if let Some(&stem) = self.stem_numbers.get(name) {
+            return stem;
+        }
+        self.names.stems.push(format!("%{name}_").as_bytes().into());
+        self.is_used.push(false);
+        *self.stem_numbers.entry(name.into()).or_insert(self.is_used.len() as u32 - 1)
+    }
+
+    #[inline]
+    fn group(&mut self, values: Values, stem: u32) {
         if values.is_empty() {
             return;
         }
         let counter = match stem {
-            Plain => Some(&mut counters.value),
-            Argument => Some(&mut counters.argument),
-            _ => (counters.used_stems & 1 << stem as u8 != 0).then_some(&mut counters.conflict),
+            PLAIN => Some(&mut self.counters.value),
+            ARGUMENT => Some(&mut self.counters.argument),
+            _ if std::mem::replace(&mut self.is_used[stem as usize], true) => Some(&mut self.counters.conflict),
+            _ => {
+                self.used.push(stem);
+                self.counters.used_stems = self.used.len();
+                None
+            }
         };
         let number = counter.map(|counter| std::mem::replace(counter, *counter + 1));
-        counters.used_stems |= 1 << stem as u8;
         for (index, value) in (0..).zip(values.iter()) {
-            self.0[value.index()] = Name { stem, is_numbered: values.len() > 1, number, index };
+            self.names.by_value[value.index()] = Name { stem, number, group_len: values.len() as u32, index };
         }
-    }
-
-    pub fn of(&self, value: Value) -> Name {
-        self.0[value.index()]
     }
 }

@@ -5,14 +5,14 @@ use crate::ir::{FLOAT_TYPES, Sign, Type, TypeData};
 
 impl Printer<'_> {
     #[inline]
-    pub(super) fn ty(&mut self, ty: Type) {
+    pub fn ty(&mut self, ty: Type) {
         let kept = self.kept_types[ty.index()].clone();
         if kept.is_empty() { self.spell_type(ty) } else { self.buffer.extend_from_slice(&self.kept[kept]) }
     }
 
     fn spell_type(&mut self, ty: Type) {
         let start = self.buffer.len();
-        match &self.module[ty] {
+        match &self.ir[ty] {
             TypeData::Control => self.put("!tf_executor.control"),
             TypeData::Token => self.put("!tf_executor.token"),
             TypeData::Float(format) => {
@@ -31,13 +31,17 @@ impl Printer<'_> {
                 self.ty(part);
                 self.put(">");
             }
-            TypeData::Tensor { dims, element } => {
+            TypeData::Tensor { dims, element, encoding } => {
                 self.put("tensor<");
                 self.shape(dims.as_deref());
                 if dims.as_deref() != Some(&[]) {
                     self.put("x");
                 }
                 self.ty(*element);
+                if let &Some(encoding) = encoding {
+                    self.put(", ");
+                    self.put(super::attribute_text(self.ir, encoding));
+                }
                 self.put(">");
             }
             TypeData::Function { inputs, results } => self.function_type(inputs.iter().copied(), results),
@@ -70,7 +74,7 @@ impl Printer<'_> {
         self.comma_separated(inputs, Self::ty);
         self.put(") -> ");
         match *results {
-            [only] if !matches!(self.module[only], TypeData::Function { .. }) => self.ty(only),
+            [only] if !matches!(self.ir[only], TypeData::Function { .. }) => self.ty(only),
             _ => {
                 self.put("(");
                 self.comma_separated(results.iter().copied(), Self::ty);

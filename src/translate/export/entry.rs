@@ -7,14 +7,15 @@ use foldhash::{HashMap, HashSet};
 
 use super::Exporter;
 use crate::base::error::{Result, bail};
+use crate::dialect::func::Head;
 use crate::graph::{Body, Node, NodeId, Output, order, split_port};
-use crate::ir::{self, Module};
+use crate::ir::{self, Ir};
 use crate::ops::{self, Attr};
 use crate::translate::types;
 
 /// The names under `key` in `tf.entry_function`: none, or `count` of them.
-pub fn entry_names<'a>(module: &'a Module, function: ir::Op, key: &str, count: usize) -> Result<Vec<&'a str>> {
-    let list = module.attr(function, "tf.entry_function").and_then(|dict| module.text(module.lookup(dict, key)?));
+pub fn entry_names<'a>(ir: &'a Ir, function: ir::Operation, key: &str, count: usize) -> Result<Vec<&'a str>> {
+    let list = ir.attr(function, "tf.entry_function").and_then(|dict| ir.text(ir.lookup(dict, key)?));
     let names: Vec<&str> = list.unwrap_or_default().split(',').filter(|name| !name.is_empty()).collect();
     if !names.is_empty() && names.len() != count {
         bail!("tf.entry_function lists {} {key}, but the function has {count}", names.len());
@@ -29,16 +30,16 @@ pub fn entry_names<'a>(module: &'a Module, function: ir::Op, key: &str, count: u
 type Ports = BTreeMap<u32, Output>;
 
 impl Exporter<'_> {
-    pub(super) fn entry(&mut self, op: ir::Op) -> Result<Body> {
-        let module = self.module;
-        let signature = module.signature(op).unwrap_or_default();
-        let inputs = entry_names(module, op, "inputs", signature.inputs.len())?;
-        let mut body = self.body(op, &inputs)?;
-        let outputs = entry_names(module, op, "outputs", body.results.len())?;
-        for (index, &(ty, dict)) in signature.inputs.iter().enumerate() {
-            let ((dtype, shape), node) = (types::value_type(module, ty)?, &mut body.nodes[index]);
-            self.argument_attrs(op, index, dict, node)?;
-            self.argument_shape(op, index, &shape, &shape, node)?;
+    pub(super) fn entry(&mut self, operation: ir::Operation) -> Result<Body> {
+        let ir = self.ir;
+        let head = Head::of(ir, operation);
+        let inputs = entry_names(ir, operation, "inputs", head.inputs.len())?;
+        let mut body = self.body(operation, &inputs)?;
+        let outputs = entry_names(ir, operation, "outputs", body.results.len())?;
+        for (index, &(ty, dict)) in head.inputs.iter().enumerate() {
+            let ((dtype, shape), node) = (types::value_type(ir, ty)?, &mut body.nodes[index]);
+            self.argument_attrs(operation, index, dict, node)?;
+            self.argument_shape(operation, index, &shape, &shape, node)?;
             let shape = shape.dims.as_deref().map(|dims| Attr::of_shape("shape", Some(dims)));
             node.attrs = node.attrs.with(shape.into_iter().chain([Attr::of_dtype("dtype", dtype.base())]));
             (node.op, node.outputs) = (ops::builtin("Placeholder").expect("a TensorFlow op"), [dtype.base()].into());

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Exporter;
 use crate::base::error::{Result, bail};
+use crate::dialect::func::Head;
 use crate::graph::{Body, Function, NodeId, UniqueNames};
 use crate::ir;
 use crate::proto::{ArgDef, DataType, FunctionDef, OpDef, schema};
@@ -11,46 +12,41 @@ use crate::translate::notes::{self, Notes};
 use crate::translate::{derive, types};
 
 impl Exporter<'_> {
-    pub(super) fn functions(&mut self, ops: &[ir::Op]) -> Result<Vec<Function>> {
-        ops.iter().map(|&op| self.function(op).map_err(|error| error.at(self.module[op].offset))).collect()
-    }
-
-    fn function(&mut self, op: ir::Op) -> Result<Function> {
-        let module = self.module;
-        let (signature, function_notes) = (module.signature(op).unwrap_or_default(), Notes::at(module, module[op].loc));
+    pub(super) fn library_function(&mut self, operation: ir::Operation) -> Result<Function> {
+        let ir = self.ir;
+        let (head, function_notes) = (Head::of(ir, operation), Notes::at(ir, ir[operation].loc));
         let own = ["tf.gradient", "tf.signature.is_stateful", "tf.entry_function"];
-        let is_attr = |key: &str| !own.contains(&key) && !ir::Signature::PROPERTIES.contains(&key);
-        let entries = module.entries(module[op].attrs).iter().copied().filter(|&(key, _)| is_attr(&module[key]));
+        let is_attr = |key: &str| !own.contains(&key) && !Head::PROPERTIES.contains(&key);
+        let entries = ir.entries(ir[operation].attrs).iter().copied().filter(|&(key, _)| is_attr(&ir[key]));
         let attrs = function_notes.restore(self.lowerer.reader.attrs(entries)?)?;
-        let mut body = self.body(op, &[])?;
+        let mut body = self.body(operation, &[])?;
         let mut resource_ids = Vec::new();
-        for (index, &(ty, dict)) in signature.inputs.iter().enumerate() {
+        for (index, &(ty, dict)) in head.inputs.iter().enumerate() {
             let node = &mut body.nodes[index];
             if node.name.is_empty() {
                 node.name = format!("arg{index}");
             }
-            self.argument_attrs(op, index, dict, node)?;
+            self.argument_attrs(operation, index, dict, node)?;
             self.argument_shape(
-                op,
+                operation,
                 index,
-                &types::value_type(module, ty)?.1,
+                &types::value_type(ir, ty)?.1,
                 &derive::input_shape(&attrs, index),
                 node,
             )?;
-            match module.lookup(dict, "tf._resource_arg_unique_id").map(|id| module.int(id).map(u32::try_from)) {
+            match ir.lookup(dict, "tf._resource_arg_unique_id").map(|id| ir.int(id).map(u32::try_from)) {
                 Some(Some(Ok(id))) => resource_ids.push((index as u32, id)),
                 Some(_) => bail!("tf._resource_arg_unique_id must be an unsigned 32-bit integer"),
                 None => {}
             }
         }
         let stray: FunctionDef = function_notes.message(notes::STRAY_IDS, &schema::FUNCTION_DEF)?.unwrap_or_default();
-        resource_ids.extend(
-            stray.resource_arg_unique_id.into_iter().filter(|&(index, _)| index as usize >= signature.inputs.len()),
-        );
+        resource_ids
+            .extend(stray.resource_arg_unique_id.into_iter().filter(|&(index, _)| index as usize >= head.inputs.len()));
         self.settle_names(&mut body, &[], true);
         name_control_results(&mut body, &function_notes.strings(notes::CONTROL_RESULTS)?);
         let result_names = result_names(&body, &function_notes.strings(notes::RESULTS)?);
-        let name = self.lowerer.reader.function_name(&signature.name).to_owned();
+        let name = self.lowerer.reader.function_name(&head.name).to_owned();
         let mut function = Function {
             attrs,
             resource_ids,
@@ -58,7 +54,7 @@ impl Exporter<'_> {
             empty_arg_attrs: function_notes.numbers(notes::EMPTY_ARG_ATTRS)?,
             ..Function::new(name, body, result_names)
         };
-        function.signature.is_stateful = module.attr(op, "tf.signature.is_stateful").is_some();
+        function.signature.is_stateful = ir.attr(operation, "tf.signature.is_stateful").is_some();
         if function_notes.get(notes::CONTROL_OUTPUT).is_some() {
             function.signature.control_output =
                 function_notes.strings(notes::CONTROL_OUTPUT)?.into_iter().map(str::to_owned).collect();

@@ -6,22 +6,22 @@ use foldhash::{HashMap, HashMapExt};
 
 use crate::base::scan::{self, ByteSet};
 use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
-use crate::ir::{Loc, LocData, Module};
+use crate::ir::{Ir, Loc, LocData};
 
 /// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
 /// kind of location gives an empty one.
-pub fn for_each_name<'a>(module: &'a Module, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
-    match module[loc] {
+pub fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
+    match ir[loc] {
         LocData::Name { name, .. } => {
-            let text = module.location_text(name);
+            let text = ir.location_text(name);
             let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
             if !name.ends_with(b":") {
                 visit(name);
             }
         }
-        LocData::CallSite { callee, .. } => for_each_name(module, callee, visit),
+        LocData::CallSite { callee, .. } => for_each_name(ir, callee, visit),
         LocData::Fused { parts, .. } => {
-            module.location_parts(parts).iter().for_each(|&part| for_each_name(module, part, visit))
+            ir.location_parts(parts).iter().for_each(|&part| for_each_name(ir, part, visit))
         }
         LocData::Unknown | LocData::File { .. } => visit(b""),
     }
@@ -42,9 +42,9 @@ pub fn legalize<const N: usize>(name: &[u8], allowed: &ByteSet<N>) -> String {
 
 /// The name that an op asks for; empty if it has none. Of several it is the last, since a node's
 /// own name comes after those that it had before.
-pub fn requested(module: &Module, loc: Loc) -> String {
+pub fn requested(ir: &Ir, loc: Loc) -> String {
     let mut last: &[u8] = b"";
-    for_each_name(module, loc, &mut |name| last = if name.is_empty() { last } else { name });
+    for_each_name(ir, loc, &mut |name| last = if name.is_empty() { last } else { name });
     String::from_utf8_lossy(last).into_owned()
 }
 

@@ -2,51 +2,44 @@
 
 use foldhash::HashMap;
 
-use super::lower::{self, Draft};
+use super::lower::{Draft, Lowered};
 use super::{Exporter, names};
 use crate::base::error::{Result, Warning, bail, quoted, quoted_list};
-use crate::base::parallel;
-use crate::graph::{Body, Node, NodeId, ValueShape};
+use crate::graph::{Body, Node, NodeExtras, NodeId};
 use crate::ir;
 use crate::ops::{self, Attr, Attrs, OpKind, Origin, Source};
 use crate::proto::schema;
+use crate::tensor::ValueShape;
 use crate::translate::derive::{self, Comparison};
 use crate::translate::notes::{self, Notes};
 
 impl Exporter<'_> {
     /// The function's body, with the names that its ops ask for. The arguments are left bare.
-    pub(super) fn body(&mut self, function: ir::Op, argument_names: &[&str]) -> Result<Body> {
-        let module = self.module;
-        let by_default = Notes::at(module, module[function].loc).flag(notes::OUTPUT_SHAPES)?.unwrap_or(false);
-        let (producer, warnings) = (self.producer, &mut self.warnings);
-        let ops = lower::node_ops(module, function);
-        let (body, names) = parallel::join_for(
-            ops.len(),
-            || {
-                self.lowerer
-                    .lower(function, by_default.into(), &mut |draft| finish(draft, by_default, producer, warnings))
-            },
-            || Vec::from_iter(ops.iter().map(|&op| names::requested(module, module[op].loc))),
-        );
-        let mut body = body?;
-        for (index, &loc) in module.argument_locations(&module.regions(function)[0]).iter().enumerate() {
-            body.nodes[index].name =
-                argument_names.get(index).map_or_else(|| argument_name(module, loc), |&name| name.to_owned());
+    pub(super) fn body(&mut self, function: ir::Operation, argument_names: &[&str]) -> Result<Body> {
+        let ir = self.ir;
+        let by_default = Notes::at(ir, ir[function].loc).flag(notes::OUTPUT_SHAPES)?.unwrap_or(false);
+        let (producer, spare_bytes, warnings) = (self.producer, &mut self.spare_bytes, &mut self.warnings);
+        let mut finish = |draft: Draft| finish(draft, by_default, producer, spare_bytes, warnings);
+        let Lowered { mut body, origins } = self.lowerer.lower(function, by_default.into(), &mut finish)?;
+        for (index, (node, &argument)) in body.nodes.iter_mut().zip(ir.entry_arguments(function)).enumerate() {
+            let noted_name = || argument_name(ir, ir.location_of(argument));
+            node.name = argument_names.get(index).map_or_else(noted_name, |&name| name.to_owned());
         }
         let (argument_nodes, nodes) = body.nodes.split_at_mut(body.arguments.len());
         let arguments: HashMap<&str, NodeId> =
             argument_nodes.iter().map(|node| &*node.name).zip(body.arguments.iter().copied()).collect();
-        for ((node, &op), name) in nodes.iter_mut().zip(&ops).zip(names) {
-            node.name = name;
-            let after =
-                Notes::at(module, module[op].loc).strings(notes::AFTER).map_err(|error| error.at(module[op].offset))?;
+        for (node, origin) in nodes.iter_mut().zip(&origins) {
+            let operation = &ir[origin.operation];
+            node.name = names::requested(ir, operation.loc);
+            let after = origin.notes.strings(notes::AFTER).map_err(|error| error.at(operation.offset))?;
             node.controls.extend(after.into_iter().filter_map(|name| arguments.get(name)));
             if node.controls.len() > 1 {
                 let mut seen = foldhash::HashSet::default();
                 node.controls.retain(|&control| seen.insert(control));
             }
         }
-        self.exported.bodies.push((body.arguments.len(), ops.iter().map(|&op| module[op].offset).collect()));
+        let offsets = origins.iter().map(|origin| ir[origin.operation].offset);
+        self.exported.bodies.push((body.arguments.len(), offsets.collect()));
         Ok(body)
     }
 
@@ -64,34 +57,34 @@ impl Exporter<'_> {
     /// Gives an argument's node the device and attributes that the signature has for it.
     pub(super) fn argument_attrs(
         &mut self,
-        function: ir::Op,
+        function: ir::Operation,
         index: usize,
-        dict: ir::Attr,
+        dict: ir::Attribute,
         node: &mut Node,
     ) -> Result<()> {
-        let module = self.module;
+        let ir = self.ir;
         let own = ["tf.device", "tf._resource_arg_unique_id", "tf.aliasing_output"];
-        let entries = module.entries(dict).iter().copied().filter(|&(key, _)| !own.contains(&&module[key]));
-        let loc = module.argument_locations(&module.regions(function)[0])[index];
-        node.attrs = Notes::at(module, loc).restore(self.lowerer.reader.attrs(entries)?)?;
-        node.device = self.lowerer.device(module.lookup(dict, "tf.device"))?;
+        let entries = ir.entries(dict).iter().copied().filter(|&(key, _)| !own.contains(&&ir[key]));
+        let loc = ir.location_of(ir.entry_arguments(function)[index]);
+        node.attrs = Notes::at(ir, loc).restore(self.lowerer.reader.attrs(entries)?)?;
+        node.device = self.lowerer.device(ir.lookup(dict, "tf.device"))?;
         Ok(())
     }
 
     /// Adds `_output_shapes` to an argument's node, by the rule for any node.
     pub(super) fn argument_shape(
         &self,
-        function: ir::Op,
+        function: ir::Operation,
         index: usize,
         shape: &ValueShape,
         baseline: &ValueShape,
         node: &mut Node,
     ) -> Result<()> {
-        let module = self.module;
-        let loc = module.argument_locations(&module.regions(function)[0])[index];
-        let wanted = Notes::at(module, loc)
+        let ir = self.ir;
+        let loc = ir.location_of(ir.entry_arguments(function)[index]);
+        let wanted = Notes::at(ir, loc)
             .flag(notes::OUTPUT_SHAPES)?
-            .or(Notes::at(module, module[function].loc).flag(notes::OUTPUT_SHAPES)?);
+            .or(Notes::at(ir, ir[function].loc).flag(notes::OUTPUT_SHAPES)?);
         if wanted == Some(true) || derive::compare([(shape, baseline)]) != Comparison::SaysNothingMore {
             add_output_shapes(node, std::slice::from_ref(shape));
         }
@@ -100,11 +93,11 @@ impl Exporter<'_> {
 }
 
 /// An argument's name is the whole text of its location, since it need not be a node's name.
-fn argument_name(module: &ir::Module, loc: ir::Loc) -> String {
-    match module[loc] {
-        ir::LocData::Name { name, .. } => String::from_utf8_lossy(module.location_text(name)).into_owned(),
-        ir::LocData::Fused { parts, .. } if let &[only] = module.location_parts(parts) => argument_name(module, only),
-        _ => names::requested(module, loc),
+fn argument_name(ir: &ir::Ir, loc: ir::Loc) -> String {
+    match ir[loc] {
+        ir::LocData::Name { name, .. } => String::from_utf8_lossy(ir.location_text(name)).into_owned(),
+        ir::LocData::Fused { parts, .. } if let &[only] = ir.location_parts(parts) => argument_name(ir, only),
+        _ => names::requested(ir, loc),
     }
 }
 
@@ -119,10 +112,11 @@ fn finish(
     mut draft: Draft,
     has_output_shapes_by_default: bool,
     producer: i32,
+    spare_bytes: &mut u64,
     warnings: &mut Vec<Warning>,
 ) -> Result<Node> {
     let node_notes = draft.notes;
-    let mut attrs = node_notes.restore(std::mem::take(&mut draft.attrs))?;
+    let mut attrs = node_notes.encode(node_notes.restore(std::mem::take(&mut draft.attrs))?, spare_bytes)?;
     let is_typed =
         node_notes.flag(notes::UNTYPED)? != Some(true) && draft.op.origin != Origin::Function && draft.op.def.is_some();
     if is_typed {
@@ -163,7 +157,7 @@ fn finish(
         )));
     }
     node.inputs = Vec::new();
-    let rare = crate::graph::Rare {
+    let extras = NodeExtras {
         debug_info: node_notes
             .message(notes::DEBUG_INFO, &schema::NODE_DEF__EXPERIMENTAL_DEBUG_INFO)?
             .unwrap_or_default(),
@@ -172,10 +166,10 @@ fn finish(
         unindexed_inputs: node_notes.numbers(notes::UNINDEXED)?,
         ..Default::default()
     };
-    let is_usual = rare.debug_info == Default::default()
-        && rare.full_type.is_none()
-        && rare.port_names.len() + rare.unindexed_inputs.len() == 0;
-    node.rare = (!is_usual).then(|| rare.into());
+    let is_usual = extras.debug_info == Default::default()
+        && extras.full_type.is_none()
+        && extras.port_names.len() + extras.unindexed_inputs.len() == 0;
+    node.rare = (!is_usual).then(|| extras.into());
     Ok(node)
 }
 

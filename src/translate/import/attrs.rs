@@ -1,63 +1,41 @@
-//! Sorts attributes into those that an op shows and those that go into its notes.
+//! The entries of an operation's dictionaries. Each distinct attribute is translated once.
 
-use foldhash::HashMap;
+use std::collections::hash_map::Entry;
 
-use super::Plan;
+use super::Importer;
 use crate::base::error::Result;
-use crate::ir::{self, Module, Symbol};
+use crate::ir::{Attribute, Symbol};
 use crate::ops::Attr;
-use crate::translate::attr::{self, Writer};
-use crate::translate::notes::{self, NoteWriter};
+use crate::translate::attr::Writer;
+use crate::translate::notes::NoteWriter;
 
-pub type Entries = Vec<(Symbol, ir::Attr)>;
+pub type Entries = Vec<(Symbol, Attribute)>;
 
-pub struct AttrImporter<'a> {
-    plan: &'a Plan<'a>,
-    /// By identity and prefix. The attribute is held so that no other gets its address.
-    known: HashMap<(usize, &'static str), (Attr, Entries)>,
-}
-
-impl<'a> AttrImporter<'a> {
-    pub fn new(plan: &'a Plan) -> Self {
-        Self { plan, known: HashMap::default() }
-    }
-
-    /// The entries for `attrs`. `reserved` are the keys that mean something else on this op.
-    pub fn entries<'b>(
+impl Importer<'_> {
+    /// The entries for those of `attrs` that can be shown. `reserved` keys mean something else on this operation.
+    pub(super) fn entries<'a>(
         &mut self,
-        module: &mut Module,
-        attrs: impl IntoIterator<Item = &'b Attr>,
+        attrs: impl IntoIterator<Item = &'a Attr>,
         prefix: &'static str,
         reserved: &[&str],
         notes: &mut NoteWriter,
     ) -> Result<Entries> {
-        let (mut entries, mut exact, mut hidden) = (Vec::new(), Vec::new(), Vec::new());
+        let mut attrs = Vec::from_iter(attrs);
+        self.plan.convention.retain_showable(&mut self.ir, &mut attrs, reserved, notes)?;
+        let mut entries = Vec::with_capacity(attrs.len() + 4);
         for attr in attrs {
-            if self.plan.keeps_everything {
-                let survives = attr::survives(attr.key(), attr.value());
-                if reserved.contains(&attr.key())
-                    || !attr::is_plain_key(attr.key())
-                    || (!survives && attr::read_back(attr).is_none())
-                {
-                    hidden.push(attr.clone());
-                    continue;
+            entries.extend_from_slice(match self.translated.entry((attr.id(), prefix)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(Writer { ir: &mut self.ir, symbols: &self.plan.symbols }.entries(prefix, attr)?)
                 }
-                exact.extend((!survives).then(|| attr.clone()));
-            }
-            let key = (attr.identity(), prefix);
-            if !self.known.contains_key(&key) {
-                let written = Writer { module, symbols: &self.plan.symbols }.entries(prefix, attr)?;
-                self.known.insert(key, (attr.clone(), written));
-            }
-            entries.extend_from_slice(&self.known[&key].1);
+            });
         }
-        notes.attrs(module, notes::EXACT, &exact)?;
-        notes.attrs(module, notes::HIDDEN, &hidden)?;
         Ok(entries)
     }
 
     /// `@symbol` for the function of this name.
-    pub fn function(&self, module: &mut Module, name: &str) -> ir::Attr {
-        Writer { module, symbols: &self.plan.symbols }.function(name)
+    pub(super) fn reference_to(&mut self, name: &str) -> Attribute {
+        Writer { ir: &mut self.ir, symbols: &self.plan.symbols }.function(name)
     }
 }

@@ -6,7 +6,7 @@ use super::Plan;
 use crate::base::limits;
 use crate::graph::traces::Frame;
 use crate::graph::{Graph, Node};
-use crate::ir::{Attr, Loc, LocData, Module};
+use crate::ir::{Attribute, Ir, Loc, LocData};
 
 pub struct Locator<'a> {
     plan: &'a Plan<'a>,
@@ -21,53 +21,40 @@ enum Key {
     File(String, i32),
     Name(Vec<u8>, Loc),
     CallSite(Loc, Loc),
-    Fused(Option<Attr>, Vec<Loc>),
-}
-
-/// `parts` with notes, if there are any.
-pub fn noted(module: &mut Module, notes: Option<Attr>, parts: &[Loc]) -> Loc {
-    match (notes, parts) {
-        (None, []) => Loc::UNKNOWN,
-        (None, &[only]) => only,
-        _ => module.fused_location(notes, parts),
-    }
+    Fused(Option<Attribute>, Vec<Loc>),
 }
 
 impl<'a> Locator<'a> {
     pub fn new(graph: &Graph, plan: &'a Plan) -> Self {
         let mut nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
-        let can_repeat =
-            plan.traces.iter().any(|traces| !traces.is_empty()) || nodes.any(|node| !original_names(node).is_empty());
+        let can_repeat = plan.traces.iter().any(|traces| !traces.is_empty())
+            || nodes.any(|node| node.rare.is_some() && !plan.convention.earlier_names(node).is_empty());
         Self { plan, shared: can_repeat.then(HashMap::default), op_types: HashMap::default() }
     }
 
     /// `"Op:"`
-    pub fn op_type(&mut self, module: &mut Module, op: &str) -> Loc {
+    pub fn op_type(&mut self, ir: &mut Ir, op: &str) -> Loc {
         if let Some(&known) = self.op_types.get(op) {
             return known;
         }
-        *self.op_types.entry(op.to_owned()).or_insert(module.name_location(&[op.as_bytes(), b":"], Loc::UNKNOWN))
+        *self.op_types.entry(op.to_owned()).or_insert(ir.name_location(&[op.as_bytes(), b":"], Loc::UNKNOWN))
     }
 
-    pub fn node(&mut self, module: &mut Module, node: &Node, function: &str, op_type: Loc, notes: Option<Attr>) -> Loc {
+    pub fn node(&mut self, ir: &mut Ir, node: &Node, function: &str, op_type: Loc, notes: Option<Attribute>) -> Loc {
         if self.shared.is_none() {
-            let name = module.name_location(&pieces(&node.name, function), Loc::UNKNOWN);
-            return module.fused_pair(notes, [op_type, name]);
+            let name = ir.name_location(&pieces(&node.name, function), Loc::UNKNOWN);
+            return ir.fused_pair(notes, [op_type, name]);
         }
         let frames = self.frames(&node.name, function);
         let mut parts = vec![op_type];
-        // Where notes hold the original names, the location has the node's own only.
-        if !self.plan.keeps_everything && node.op.name != "NextIteration" {
-            let functions = node.rare.iter().flat_map(|rare| &rare.debug_info.original_func_names).map(String::as_str);
-            for (name, function) in original_names(node).iter().zip(functions.chain(std::iter::repeat(""))) {
-                let frames = if frames.is_empty() { &self.frames(name, function) } else { &frames };
-                parts.push(self.traced_name(module, name, function, frames));
-            }
+        for (name, function) in self.plan.convention.earlier_names(node) {
+            let frames = if frames.is_empty() { &self.frames(name, function) } else { &frames };
+            parts.push(self.traced_name(ir, name, function, frames));
         }
-        parts.push(self.traced_name(module, &node.name, function, &frames));
+        parts.push(self.traced_name(ir, &node.name, function, &frames));
         let mut seen = foldhash::HashSet::default();
         parts.retain(|&part| seen.insert(part));
-        self.share(Key::Fused(notes, parts.clone()), || module.fused_location(notes, &parts))
+        self.share(Key::Fused(notes, parts.clone()), || ir.fused_location(notes, &parts))
     }
 
     fn frames(&self, name: &str, function: &str) -> Vec<Frame<'a>> {
@@ -77,19 +64,19 @@ impl<'a> Locator<'a> {
     }
 
     /// `callsite("name"(first frame) at callsite(second at ...))`
-    fn traced_name(&mut self, module: &mut Module, name: &str, function: &str, frames: &[Frame]) -> Loc {
+    fn traced_name(&mut self, ir: &mut Ir, name: &str, function: &str, frames: &[Frame]) -> Loc {
         let mut files = Vec::new();
         for &Frame { file, line } in frames.iter().take(limits::TRACE_FRAMES) {
             files.push(self.share(Key::File(file.to_owned(), line), || {
-                let path = module.add_location_text(&[file.as_bytes()]);
-                module.add_location(LocData::File { path, line: line as u32, column: 1 })
+                let path = ir.add_location_text(&[file.as_bytes()]);
+                ir.add_location(LocData::File { path, line: line as u32, column: 1 })
             }));
         }
         let (pieces, child) = (pieces(name, function), files.first().copied().unwrap_or_default());
-        let name = self.share(Key::Name(pieces.concat(), child), || module.name_location(&pieces, child));
+        let name = self.share(Key::Name(pieces.concat(), child), || ir.name_location(&pieces, child));
         let chain = files.into_iter().skip(1).rev().chain([name]);
         let call = |caller, callee| {
-            self.share(Key::CallSite(callee, caller), || module.add_location(LocData::CallSite { callee, caller }))
+            self.share(Key::CallSite(callee, caller), || ir.add_location(LocData::CallSite { callee, caller }))
         };
         chain.reduce(call).unwrap_or(name)
     }
@@ -97,10 +84,6 @@ impl<'a> Locator<'a> {
     fn share(&mut self, key: Key, make: impl FnOnce() -> Loc) -> Loc {
         *self.shared.get_or_insert_default().entry(key).or_insert_with(make)
     }
-}
-
-fn original_names(node: &Node) -> &[String] {
-    node.rare.as_ref().map_or(&[], |rare| &rare.debug_info.original_node_names)
 }
 
 fn pieces<'a>(name: &'a str, function: &'a str) -> [&'a [u8]; 3] {

@@ -2,31 +2,33 @@
 
 mod attrs;
 mod body;
+mod convention;
 mod function;
 mod locations;
+mod lossless;
 mod node;
+mod scope;
 
 use foldhash::{HashMap, HashSet};
-use prost::Message;
 
-use self::attrs::AttrImporter;
+use self::attrs::Entries;
+pub use self::convention::{Convention, Sketch};
 use self::locations::Locator;
+pub use self::lossless::Lossless;
 use self::node::Templates;
 use crate::base::error::Result;
+use crate::dialect;
 use crate::graph::traces::Traces;
 use crate::graph::{Graph, Node};
-use crate::ir::{Attr, Module, NewOp, OpKind, Values};
-use crate::ops::Attrs;
-use crate::proto::{FunctionDefLibrary, GraphDebugInfo, schema};
+use crate::ir::{Attribute, Ir};
+use crate::ops::{Attrs, Id};
+use crate::proto::FunctionDefLibrary;
 use crate::shapes::Shapes;
 use crate::translate::attr::Renames;
-use crate::translate::notes::{self, NoteWriter};
 
 /// What to make of a graph, besides its nodes.
-#[derive(Default)]
 pub struct Plan<'a> {
-    /// Whether to write notes, so that export can give back the same graph.
-    pub keeps_everything: bool,
+    pub convention: &'a dyn Convention,
     /// The symbol of each function that is not to have its name.
     pub symbols: Renames,
     /// Result types. Without, they come from each node alone.
@@ -49,12 +51,12 @@ pub struct Entry {
 }
 
 /// The nodes of each body must be in topological order.
-pub fn import(graph: &Graph, plan: &Plan) -> Result<Module> {
+pub fn import(graph: &Graph, plan: &Plan) -> Result<Ir> {
     let mut importer = Importer {
-        module: module_with_room(graph),
+        ir: ir_with_room(graph),
         plan,
         producer: graph.producer(),
-        attrs: AttrImporter::new(plan),
+        translated: HashMap::default(),
         templates: Templates::default(),
         locator: Locator::new(graph, plan),
     };
@@ -73,31 +75,33 @@ pub fn import(graph: &Graph, plan: &Plan) -> Result<Module> {
         };
         functions.push(importer.function(index + 1, function, symbol, gradient)?);
     }
-    let mut module = importer.module;
-    let notes = if plan.keeps_everything { module_notes(&mut module, graph, unattached)? } else { None };
-    let (attrs, loc) = (versions(&mut module, graph), locations::noted(&mut module, notes, &[]));
-    let regions = &[module.new_region(Values::default(), &[], &functions)];
-    module.root = module.add_op(NewOp { attrs, regions, loc, ..NewOp::of(OpKind::Module) });
-    Ok(module)
+    let mut ir = importer.ir;
+    let (root, block) = (ir.root, ir.entry_block(ir.root).expect("a new module has a block"));
+    functions.into_iter().for_each(|function| ir.append(block, function));
+    (ir[root].attrs, ir[root].loc) =
+        (versions(&mut ir, graph), plan.convention.module_location(&mut ir, graph, unattached)?);
+    Ok(ir)
 }
 
-fn module_with_room(graph: &Graph) -> Module {
+fn ir_with_room(graph: &Graph) -> Ir {
     let (mut nodes, mut text_len) = (0, 0);
     for (function, body) in graph.bodies() {
         let suffix_len = function.map_or(0, |function| 1 + function.name().len());
         nodes += body.nodes.len();
         text_len += body.nodes.iter().map(|node| node.name.len() + suffix_len).sum::<usize>();
     }
-    let mut module = Module::with_room(nodes);
-    module.reserve_locations(2 * nodes + nodes / 16, text_len + text_len / 16);
-    module
+    let mut ir = dialect::new_ir();
+    ir.reserve_nodes(nodes);
+    ir.reserve_locations(2 * nodes + nodes / 16, text_len + text_len / 16);
+    ir
 }
 
 struct Importer<'a> {
-    module: Module,
+    ir: Ir,
     plan: &'a Plan<'a>,
     producer: i32,
-    attrs: AttrImporter<'a>,
+    /// By attribute and prefix.
+    translated: HashMap<(Id, &'static str), Entries>,
     templates: Templates,
     locator: Locator<'a>,
 }
@@ -119,36 +123,13 @@ fn attach_gradients(graph: &Graph) -> (HashMap<&str, &str>, FunctionDefLibrary) 
     (attached, rest)
 }
 
-fn versions(module: &mut Module, graph: &Graph) -> Attr {
+fn versions(ir: &mut Ir, graph: &Graph) -> Attribute {
     let versions = graph.versions.clone().unwrap_or_default();
     let entries = [
-        (
-            "bad_consumers",
-            module.array_attr(versions.bad_consumers, |module, version| module.int_attr(version.into(), 32)),
-        ),
-        ("min_consumer", module.int_attr(versions.min_consumer.into(), 32)),
-        ("producer", module.int_attr(versions.producer.into(), 32)),
+        ("bad_consumers", ir.array_attr(versions.bad_consumers, |ir, version| ir.int_attr(version.into(), 32))),
+        ("min_consumer", ir.int_attr(versions.min_consumer.into(), 32)),
+        ("producer", ir.int_attr(versions.producer.into(), 32)),
     ];
-    let versions = module.named_dict(entries);
-    module.named_dict([("tf.versions", versions)])
-}
-
-fn module_notes(module: &mut Module, graph: &Graph, library: FunctionDefLibrary) -> Result<Option<Attr>> {
-    let mut writer = NoteWriter::default();
-    writer.set(notes::FORMAT, module.int_attr(notes::CURRENT_FORMAT, 64));
-    if graph.old_version != 0 {
-        writer.set(notes::VERSION, module.int_attr(graph.old_version.into(), 64));
-    }
-    if library != FunctionDefLibrary::default() {
-        writer.message(module, notes::LIBRARY, &schema::FUNCTION_DEF_LIBRARY, &library)?;
-    }
-    if !graph.debug_info.is_empty() {
-        writer.message(
-            module,
-            notes::DEBUG_INFO,
-            &schema::GRAPH_DEBUG_INFO,
-            &GraphDebugInfo::decode(graph.debug_info.clone())?,
-        )?;
-    }
-    Ok(writer.finish(module))
+    let versions = ir.named_dict(entries);
+    ir.named_dict([("tf.versions", versions)])
 }

@@ -1,14 +1,15 @@
 use bytes::Bytes;
 
-use super::*;
+use super::{parse, print};
 use crate::base::random::Random;
 use crate::ir::FLOAT_TYPES;
+use crate::syntax::{Locations, Style};
 
 fn reprinted(text: &str, style: &Style) -> String {
     let text = Bytes::from(text.to_owned());
-    let module = parse(&text, 0).unwrap_or_else(|error| panic!("{}", error.locate(&text)));
+    let ir = parse(&text).unwrap_or_else(|error| panic!("{}", error.locate(&text)));
     let mut printed = Vec::new();
-    print(&module, style, &mut printed).unwrap();
+    print(&ir, style, &mut printed).unwrap();
     String::from_utf8(printed).unwrap()
 }
 
@@ -64,8 +65,8 @@ fn parsing_what_was_printed_gives_the_same_attribute() {
         let printed = reprinted(&format!("module attributes {{a = [{attr}]}} {{}}"), &Style::default());
         // Attributes are interned, so in one module the two are equal if their ids are.
         let both = printed.replacen("{a = ", &format!("{{b = [{attr}], a = "), 1);
-        let module = parse(&both.clone().into(), 0).unwrap();
-        assert_eq!(module.attr(module.root, "a"), module.attr(module.root, "b"), "{both}");
+        let ir = parse(&Bytes::from(both.clone())).unwrap();
+        assert_eq!(ir.attr(ir.root, "a"), ir.attr(ir.root, "b"), "{both}");
     }
 }
 
@@ -89,7 +90,7 @@ fn a_long_appendix_of_locations_reads_as_a_short_one() {
     for (wrong, cause) in
         [(text.replace("#l7 =", "#m7 ="), "never defined"), (format!("#op = 1\n{text}"), "defined twice")]
     {
-        assert!(parse(&wrong.into(), 0).unwrap_err().message().contains(cause));
+        assert!(parse(&Bytes::from(wrong)).unwrap_err().message().contains(cause));
     }
 }
 
@@ -98,7 +99,7 @@ fn a_function_has_names_of_its_own() {
     let define = |ty: &str| format!("%v1 = \"a.make\"() : () -> {ty}\n");
     let take = |ty: &str| format!("\"a.take\"(%v1) : ({ty}) -> ()\n");
     let function = |body: String| format!("func.func @f() {{\n{body}return\n}}\n");
-    let outcome = |parts: &[String]| parse(&parts.concat().into(), 0).map(drop).map_err(|error| error.to_string());
+    let outcome = |parts: &[String]| parse(&Bytes::from(parts.concat())).map(drop).map_err(|error| error.to_string());
     assert_eq!(outcome(&[define("i1"), function(define("i8") + &take("i8")), take("i1")]), Ok(()));
     for (parts, cause) in [
         ([define("i1"), function(take("i1"))], "undeclared"),
@@ -137,8 +138,8 @@ fn text_that_only_starts_like_an_earlier_ops_is_read_afresh() {
 #[test]
 fn a_repeated_use_of_an_alias_counts_each_time() {
     let uses = |count| format!("#a = \"{}\"\n{}", "x".repeat(50_000), "\"a.b\"() {k = #a} : () -> ()\n".repeat(count));
-    assert!(parse(&uses(100).into(), 0).is_ok());
-    assert!(parse(&uses(1000).into(), 0).unwrap_err().message().contains("aliases expand to more than"));
+    assert!(parse(&Bytes::from(uses(100))).is_ok());
+    assert!(parse(&Bytes::from(uses(1000))).unwrap_err().message().contains("aliases expand to more than"));
 }
 
 #[test]

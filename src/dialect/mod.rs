@@ -1,0 +1,22 @@
+//! The dialects. Each has a module with its ops' names, text and rules, and a place in `table.rs`.
+
+pub mod arith;
+pub mod builtin;
+pub mod cf;
+mod definition;
+mod dominance;
+pub mod func;
+mod properties;
+mod table;
+#[cfg(test)]
+mod text_tests;
+pub mod tf;
+pub mod tf_device;
+pub mod tf_executor;
+mod verifier;
+mod verify;
+
+pub use properties::settle_properties;
+pub use table::{is_terminator, new_ir, parse, print};
+pub use verifier::Rules;
+pub use verify::verify;

@@ -1,0 +1,177 @@
+//! Checks a module, so that later stages can index freely: the rules that hold for every operation,
+//! then each op's own.
+
+use super::definition::{Count, Definition, require};
+use super::dominance::Dominators;
+use super::table::definition;
+use super::verifier::{Rules, Verifier};
+use crate::base::error::{Error, Result, quoted};
+use crate::base::parallel;
+use crate::ir::{self, Block, Ir, Operation, Region, Source, SymbolTable, Value};
+
+/// Errors carry the operation's byte offset.
+pub fn verify(ir: &Ir, rules: Rules) -> Result<()> {
+    module(ir, ir.root, rules)
+}
+
+fn module(ir: &Ir, module: Operation, rules: Rules) -> Result<()> {
+    let symbols = &SymbolTable::of(ir, module);
+    let verifier = Verifier { ir, symbols, rules };
+    Walk::new(verifier).own_rules(module)?;
+    let members: Vec<Operation> = ir.body(module).collect();
+    for &member in &members {
+        if let Some(name) = ir.text_attr(member, "sym_name").filter(|name| symbols.get(name) != Some(member)) {
+            return Err(Error::new(format!("redefinition of symbol named {}", quoted(name))).at(ir[member].offset));
+        }
+    }
+    let nodes = ir.operation_count() / 3;
+    parallel::map_for(nodes, members, |member| Walk::new(verifier).operation(member)).into_iter().collect()
+}
+
+struct Walk<'a> {
+    verifier: Verifier<'a>,
+    /// For each region around the walk that has several blocks.
+    dominators: Vec<(Region, Dominators)>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(verifier: Verifier<'a>) -> Self {
+        Self { verifier, dominators: Vec::new() }
+    }
+
+    fn operation(&mut self, operation: Operation) -> Result<()> {
+        let ir = self.verifier.ir;
+        if ir[operation].name == ir::MODULE {
+            return module(ir, operation, self.verifier.rules);
+        }
+        self.own_rules(operation)?;
+        for (index, &operand) in ir.operands(operation).iter().enumerate() {
+            self.dominates(operand, operation, index)?;
+        }
+        ir.regions(operation).iter().try_for_each(|&region| self.region(operation, region))
+    }
+
+    fn region(&mut self, owner: Operation, region: Region) -> Result<()> {
+        let ir = self.verifier.ir;
+        if let Some(block) = ir.only_block(region) {
+            return ir.operations(block).try_for_each(|inner| self.operation(inner));
+        }
+        for block in ir.blocks(region) {
+            self.ends_in_terminator(owner, block)?;
+        }
+        self.dominators.push((region, Dominators::of(ir, region)));
+        ir.blocks(region).flat_map(|block| ir.operations(block)).try_for_each(|inner| self.operation(inner))?;
+        self.dominators.pop();
+        Ok(())
+    }
+
+    /// An op that we do not know may be one.
+    fn ends_in_terminator(&self, owner: Operation, block: Block) -> Result<()> {
+        let (verifier, ir) = (&self.verifier, self.verifier.ir);
+        let Some(last) = ir.last(block) else {
+            return Err(Error::new("empty block: expect at least a terminator").at(ir[owner].offset));
+        };
+        let may_end = definition(ir[last].name).is_none_or(|definition| definition.form.is_terminator);
+        require!(verifier, last, may_end, "is no terminator, and ends a block with no terminator");
+        Ok(())
+    }
+
+    #[inline]
+    fn own_rules(&self, operation: Operation) -> Result<()> {
+        let (verifier, ir) = (&self.verifier, self.verifier.ir);
+        if !ir.successors(operation).is_empty() {
+            self.successors(operation)?;
+        }
+        let Some(Definition { form, operands, results, regions, parents, verify, .. }) = definition(ir[operation].name)
+        else {
+            let is_stray = ir.op_name(operation).starts_with("tf_executor.");
+            require!(verifier, operation, !is_stray, "is not in the tf_executor dialect");
+            return Ok(());
+        };
+        self.count(operation, *regions, ir.regions(operation).len(), "region")?;
+        self.count(operation, *results, ir[operation].results.len(), "result")?;
+        self.count(operation, *operands, ir.operands(operation).len(), "operand")?;
+        if !parents.is_empty() && !ir.parent(operation).is_some_and(|parent| parents.contains(&ir[parent].name)) {
+            let names = Vec::from_iter(parents.iter().map(|&parent| &ir[parent])).join(", ");
+            let kind = if parents.len() > 1 { "to be one of " } else { "" };
+            return Err(verifier.error(operation, format!("expects parent op {kind}'{names}'")));
+        }
+        let is_misplaced = form.is_terminator && ir.next(operation).is_some();
+        require!(verifier, operation, !is_misplaced, "must be the last operation in the parent block");
+        verify(verifier, operation)
+    }
+
+    #[inline]
+    fn count(&self, operation: Operation, wanted: Count, found: usize, noun: &str) -> Result<()> {
+        match wanted {
+            Count::Exactly(count) if found == count => Ok(()),
+            Count::AtLeast(count) if found >= count => Ok(()),
+            _ => Err(self.verifier.error(operation, miscount(wanted, found, noun))),
+        }
+    }
+
+    fn successors(&self, operation: Operation) -> Result<()> {
+        let (verifier, ir) = (&self.verifier, self.verifier.ir);
+        let is_last = ir.next(operation).is_none();
+        require!(verifier, operation, is_last, "with block successors must terminate its parent block");
+        let region = ir.block_of(operation).and_then(|block| ir.region_of(block));
+        for &successor in ir.successors(operation) {
+            require!(
+                verifier,
+                operation,
+                ir.region_of(successor) == region,
+                "branches to a block of a different region"
+            );
+            let is_entry = region.and_then(|region| ir.first_block(region)) == Some(successor);
+            require!(verifier, operation, !is_entry, "branches to the entry block, which may not have predecessors");
+        }
+        Ok(())
+    }
+
+    /// Checks that `value` is there whenever `user` runs.
+    #[inline]
+    fn dominates(&self, value: Value, user: Operation, index: usize) -> Result<()> {
+        let ir = self.verifier.ir;
+        let (home, producer) = match ir.source(value) {
+            Source::Result(producer, _) => (ir.block_of(producer), Some(producer)),
+            Source::Argument(block, _) => (Some(block), None),
+        };
+        let mut outer = user;
+        let holds = loop {
+            let Some((home, block)) = home.zip(ir.block_of(outer)) else { break false };
+            if block == home {
+                break producer.is_none_or(|producer| ir.is_before(producer, outer));
+            } else if let Some(dominators) = self.dominators_of(home, block) {
+                break dominators.dominates(home, block);
+            }
+            let Some(owner) = ir.owner(block) else { break false };
+            let is_isolated = definition(ir[owner].name).is_some_and(|definition| definition.form.is_isolated);
+            require!(self.verifier, user, !is_isolated, "using value defined outside the region");
+            outer = owner;
+        };
+        if holds {
+            Ok(())
+        } else {
+            Err(Error::new(format!("operand #{index} does not dominate this use")).at(ir[user].offset))
+        }
+    }
+
+    /// Of the region that two different blocks are both in.
+    #[inline]
+    fn dominators_of(&self, a: Block, b: Block) -> Option<&Dominators> {
+        let ir = self.verifier.ir;
+        let holds_both = |region: Region| ir.region_of(a) == Some(region) && ir.region_of(b) == Some(region);
+        self.dominators.iter().find(|(region, _)| holds_both(*region)).map(|(_, dominators)| dominators)
+    }
+}
+
+#[cold]
+fn miscount(wanted: Count, found: usize, noun: &str) -> String {
+    match wanted {
+        Count::Exactly(0) => format!("requires zero {noun}s"),
+        Count::Exactly(1) if noun == "operand" => "requires a single operand".to_owned(),
+        Count::Exactly(1) => format!("requires one {noun}"),
+        Count::Exactly(count) => format!("expected {count} {noun}s, but found {found}"),
+        Count::AtLeast(count) => format!("expected {count} or more {noun}s, but found {found}"),
+    }
+}

@@ -1,0 +1,99 @@
+//! The named operations of a module: its functions and global values.
+
+use foldhash::HashMap;
+
+use super::{Attribute, AttributeData, Ir, Operation, Place};
+
+/// Finds the operations of one module by their `sym_name`. Add and erase them through it.
+#[derive(Clone, Debug)]
+pub struct SymbolTable {
+    module: Operation,
+    by_name: HashMap<Box<str>, Operation>,
+    /// For each name that was asked for twice, the next suffix to try.
+    suffixes: HashMap<Box<str>, usize>,
+}
+
+impl SymbolTable {
+    /// Of two operations with one name the first is found.
+    pub fn of(ir: &Ir, module: Operation) -> Self {
+        let mut by_name = HashMap::default();
+        for operation in ir.body(module) {
+            if let Some(name) = ir.text_attr(operation, "sym_name") {
+                by_name.entry(name.into()).or_insert(operation);
+            }
+        }
+        Self { module, by_name, suffixes: HashMap::default() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Operation> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(|name| &**name)
+    }
+
+    /// What `@name` or `#tf_type.func<@name, ...>` refers to.
+    pub fn resolve(&self, ir: &Ir, reference: Attribute) -> Option<Operation> {
+        self.get(ir.callee_name(reference)?)
+    }
+
+    /// What the operation's attribute `key` refers to.
+    pub fn referred_to(&self, ir: &Ir, operation: Operation, key: &str) -> Option<Operation> {
+        self.resolve(ir, ir.attr(operation, key)?)
+    }
+
+    /// Adds the operation at the module's end, unless it is in the module already. If its name is
+    /// taken it gets the first free one of `name_0`, `name_1` and so on.
+    pub fn insert(&mut self, ir: &mut Ir, operation: Operation) {
+        if ir.block_of(operation).is_none() {
+            ir.put(Place::End(ir.entry_block(self.module).expect("a module has a block")), operation);
+        }
+        let wanted = ir.symbol_name(operation).to_owned();
+        let mut name = wanted.clone();
+        while self.get(&name).is_some_and(|holder| holder != operation) {
+            let suffix = self.suffixes.entry(wanted.as_str().into()).or_default();
+            name = format!("{wanted}_{suffix}");
+            *suffix += 1;
+        }
+        if name != wanted {
+            let value = ir.string_attr(&name);
+            ir.set_attr(operation, "sym_name", value);
+        }
+        self.by_name.insert(name.into(), operation);
+    }
+
+    pub fn erase(&mut self, ir: &mut Ir, operation: Operation) {
+        self.by_name.remove(ir.symbol_name(operation));
+        ir.erase(operation);
+    }
+}
+
+impl Ir {
+    /// Empty for an operation that has none.
+    pub fn symbol_name(&self, operation: Operation) -> &str {
+        self.text_attr(operation, "sym_name").unwrap_or_default()
+    }
+
+    /// The name in `@name` or `#tf_type.func<@name, ...>`.
+    pub fn callee_name(&self, reference: Attribute) -> Option<&str> {
+        if let AttributeData::Func(name, _) = self[reference] { Some(&self[name]) } else { self.referenced(reference) }
+    }
+
+    /// Visits the names that the operation's own attributes refer to, however deep in them.
+    pub fn for_each_reference<'a>(&'a self, operation: Operation, visit: &mut impl FnMut(&'a str)) {
+        fn search<'a>(ir: &'a Ir, attribute: Attribute, visit: &mut impl FnMut(&'a str)) {
+            match &ir[attribute] {
+                AttributeData::SymbolRef(parts) => visit(&ir[parts[0]]),
+                &AttributeData::Func(name, attrs) => {
+                    visit(&ir[name]);
+                    search(ir, attrs, visit);
+                }
+                AttributeData::Array(items) => items.iter().for_each(|&item| search(ir, item, visit)),
+                AttributeData::Dict(entries) => entries.iter().for_each(|&(_, value)| search(ir, value, visit)),
+                _ => {}
+            }
+        }
+        self.attrs(operation).for_each(|(_, value)| search(self, value, visit));
+    }
+}

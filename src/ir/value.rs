@@ -1,0 +1,229 @@
+//! Values: where each comes from, and where it is used.
+
+use std::ops::Range;
+
+use super::{Block, Ir, Operation, Slot, Span, Type, Value};
+
+/// Values that were made together, as an operation's results are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Values(pub(super) Span);
+
+impl Values {
+    pub fn len(self) -> usize {
+        (self.0.end - self.0.start) as usize
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn get(self, index: usize) -> Option<Value> {
+        (index < self.len()).then(|| Value(self.0.start + index as u32))
+    }
+
+    /// Panics past the end, like indexing.
+    pub fn at(self, index: usize) -> Value {
+        self.get(index).expect("the value exists")
+    }
+
+    pub fn last(self) -> Option<Value> {
+        self.iter().next_back()
+    }
+
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.start <= range.end && range.end <= self.len());
+        Self(Span { start: self.0.start + range.start as u32, end: self.0.start + range.end as u32 })
+    }
+
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
+        (self.0.start..self.0.end).map(Value)
+    }
+
+    pub fn to_vec(self) -> Vec<Value> {
+        self.iter().collect()
+    }
+}
+
+impl From<Value> for Values {
+    fn from(value: Value) -> Self {
+        Self(Span { start: value.0, end: value.0 + 1 })
+    }
+}
+
+/// What defines a value, and the value's place there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Result(Operation, usize),
+    Argument(Block, usize),
+}
+
+/// One operand of one operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Use {
+    pub user: Operation,
+    pub index: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct ValueData {
+    pub owner: Owner,
+    pub first_use: Option<Slot>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Owner {
+    Operation(Operation),
+    /// An index into the `arguments` of the [`Ir`].
+    Argument(u32),
+}
+
+/// An operand's place in the list of its value's uses.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct UseLink {
+    pub user: Operation,
+    pub previous: Option<Slot>,
+    pub next: Option<Slot>,
+}
+
+impl Ir {
+    #[inline]
+    pub(super) fn add_value(&mut self, owner: Owner, ty: Type) -> Value {
+        self.values.push(ValueData { owner, first_use: None });
+        self.value_types.push(ty);
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.value_types.len()
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        self.value_types[value.index()]
+    }
+
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.value_types[value.index()] = ty;
+    }
+
+    pub fn types_of(&self, values: Values) -> &[Type] {
+        &self.value_types[values.0.range()]
+    }
+
+    pub fn types_of_each(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.type_of(value)).collect()
+    }
+
+    pub fn is_control(&self, value: Value) -> bool {
+        self.type_of(value) == Type::CONTROL
+    }
+
+    #[inline]
+    pub fn source(&self, value: Value) -> Source {
+        match self.values[value.index()].owner {
+            Owner::Operation(operation) => {
+                Source::Result(operation, (value.0 - self[operation].results.0.start) as usize)
+            }
+            Owner::Argument(index) => {
+                let argument = &self.arguments[index as usize];
+                Source::Argument(argument.block, argument.position as usize)
+            }
+        }
+    }
+
+    /// The operation that the value is a result of.
+    #[inline]
+    pub fn producer(&self, value: Value) -> Option<Operation> {
+        if let Owner::Operation(operation) = self.values[value.index()].owner { Some(operation) } else { None }
+    }
+
+    /// The block that the value is defined in. `None` for a result of an operation that is in none.
+    pub fn defining_block(&self, value: Value) -> Option<Block> {
+        match self.source(value) {
+            Source::Result(operation, _) => self.block_of(operation),
+            Source::Argument(block, _) => Some(block),
+        }
+    }
+
+    fn slots(&self, value: Value) -> impl Iterator<Item = Slot> {
+        std::iter::successors(self.values[value.index()].first_use, |slot| self.use_links[slot.index()].next)
+    }
+
+    fn use_at(&self, slot: Slot) -> Use {
+        let user = self.use_links[slot.index()].user;
+        Use { user, index: slot.index() - self[user].operands.start as usize }
+    }
+
+    /// The newest use comes first, as in MLIR.
+    pub fn uses(&self, value: Value) -> impl Iterator<Item = Use> {
+        self.slots(value).map(|slot| self.use_at(slot))
+    }
+
+    /// An operation is there once for each of its operands that is the value.
+    pub fn users(&self, value: Value) -> impl Iterator<Item = Operation> {
+        self.slots(value).map(|slot| self.use_links[slot.index()].user)
+    }
+
+    pub fn is_used(&self, value: Value) -> bool {
+        self.values[value.index()].first_use.is_some()
+    }
+
+    /// The value's user, if it has exactly one use.
+    pub fn only_user(&self, value: Value) -> Option<Operation> {
+        let mut users = self.users(value);
+        users.next().filter(|_| users.next().is_none())
+    }
+
+    pub fn replace_uses(&mut self, old: Value, new: Value) {
+        self.replace_uses_where(old, new, |_, _| true);
+    }
+
+    pub fn replace_uses_where(&mut self, old: Value, new: Value, applies: impl Fn(&Self, Use) -> bool) {
+        let mut next = self.values[old.index()].first_use.filter(|_| old != new);
+        while let Some(slot) = next {
+            next = self.use_links[slot.index()].next;
+            if applies(self, self.use_at(slot)) {
+                self.unlink(slot);
+                self.link(slot, new);
+            }
+        }
+    }
+
+    /// Replaces the uses of each of the operation's results by the value at its place.
+    pub fn replace_results(&mut self, operation: Operation, new: impl IntoIterator<Item = Value>) {
+        self[operation].results.iter().zip(new).for_each(|(old, new)| self.replace_uses(old, new));
+    }
+
+    /// Makes a new slot in which `user` uses `value`.
+    #[inline]
+    pub(super) fn add_use(&mut self, user: Operation, value: Value) {
+        let slot = Slot::at(self.operands.len());
+        let next = self.values[value.index()].first_use.replace(slot);
+        if let Some(next) = next {
+            self.use_links[next.index()].previous = Some(slot);
+        }
+        self.operands.push(value);
+        self.use_links.push(UseLink { user, previous: None, next });
+    }
+
+    /// Fills a slot that is in no list.
+    pub(super) fn link(&mut self, slot: Slot, value: Value) {
+        self.operands[slot.index()] = value;
+        let next = self.values[value.index()].first_use.replace(slot);
+        if let Some(next) = next {
+            self.use_links[next.index()].previous = Some(slot);
+        }
+        let link = &mut self.use_links[slot.index()];
+        (link.previous, link.next) = (None, next);
+    }
+
+    pub(super) fn unlink(&mut self, slot: Slot) {
+        let UseLink { previous, next, .. } = self.use_links[slot.index()];
+        match previous {
+            Some(previous) => self.use_links[previous.index()].next = next,
+            None => self.values[self.operands[slot.index()].index()].first_use = next,
+        }
+        if let Some(next) = next {
+            self.use_links[next.index()].previous = previous;
+        }
+    }
+}

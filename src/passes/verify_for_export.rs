@@ -1,0 +1,34 @@
+//! `tf-verify-for-export`: every function is one graph of islands that each wrap one operation.
+
+use crate::base::error::{Error, Result};
+use crate::dialect::func;
+use crate::dialect::tf_executor::{self, GRAPH, ISLAND};
+use crate::ir::{Ir, Operation};
+
+pub fn check(ir: &Ir) -> Result<()> {
+    match func::functions(ir).find_map(|function| irregularity(ir, function)) {
+        Some((cause, operation)) => Err(irregular(ir, cause, operation)),
+        None => Ok(()),
+    }
+}
+
+pub fn irregular(ir: &Ir, cause: &str, operation: Operation) -> Error {
+    Error::new(format!("functions must be of a single Graph with single op Islands: {cause}")).at(ir[operation].offset)
+}
+
+pub const SEVERAL_BLOCKS: &str = "only single block functions are supported";
+pub const MORE_THAN_A_GRAPH: &str = "function does not only contain a single tf_executor.graph";
+
+/// Why a function is not one graph of single-op islands, in TensorFlow's words, and the operation to blame.
+pub fn irregularity(ir: &Ir, function: Operation) -> Option<(&'static str, Operation)> {
+    let graph = ir.body(function).next()?;
+    if ir.only_block(ir.regions(function)[0]).is_none() {
+        return Some((SEVERAL_BLOCKS, function));
+    } else if ir[graph].name != GRAPH {
+        return Some(("first op in function is not a tf_executor.graph", graph));
+    } else if tf_executor::only_graph(ir, function).is_none() {
+        return Some((MORE_THAN_A_GRAPH, ir.next(graph).unwrap_or(graph)));
+    }
+    let is_large = |&item: &Operation| ir[item].name == ISLAND && tf_executor::wrapped(ir, item).is_none();
+    ir.body(graph).find(is_large).map(|island| ("tf_executor.island must perfectly wrap a single op", island))
+}
