@@ -182,13 +182,18 @@ fn parse_call(parser: &mut Parser, new: NewOperation<'static>) -> Result<Operati
     let callee = AttributeData::SymbolRef([parser.symbol_name()?].into());
     let callee = parser.ir.intern_attr(callee);
     let properties = parser.ir.named_dict([("callee", callee)]);
+    parse_arguments_and_type(parser, NewOperation { properties, ..new })
+}
+
+/// What follows the callee in a call.
+pub(super) fn parse_arguments_and_type(parser: &mut Parser, new: NewOperation<'static>) -> Result<Operation> {
     parser.lexer.expect("(")?;
     parser.list(")", Parser::operand)?;
     let attrs = parser.optional_dictionary()?;
     parser.lexer.expect(":")?;
     let (inputs, results) = parser.function_type()?;
     let ty = parser.ir.function_type(&inputs, &results);
-    parser.finish_with_type(NewOperation { properties, attrs, ..new }, ty)
+    parser.finish_with_type(NewOperation { attrs, ..new }, ty)
 }
 
 fn print_call(printer: &mut Printer, call: Operation) -> io::Result<()> {
@@ -196,10 +201,15 @@ fn print_call(printer: &mut Printer, call: Operation) -> io::Result<()> {
     printer.op_name(call);
     printer.put(" ");
     printer.attribute(ir.attr(call, "callee").unwrap_or_default())?;
+    print_arguments_and_type(printer, call, &["callee"])
+}
+
+/// What follows the callee in a call, which has shown the attributes `shown`.
+pub(super) fn print_arguments_and_type(printer: &mut Printer, call: Operation, shown: &[&str]) -> io::Result<()> {
     printer.put("(");
-    printer.values(ir.operands(call));
+    printer.values(printer.ir.operands(call));
     printer.put(")");
-    printer.other_attrs(call, " ", &["callee"])?;
+    printer.other_attrs(call, " ", shown)?;
     printer.put(" : ");
     printer.operation_type(call);
     Ok(())

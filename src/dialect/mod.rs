@@ -13,6 +13,7 @@ mod text_tests;
 pub mod tf;
 pub mod tf_device;
 pub mod tf_executor;
+pub mod tf_saved_model;
 mod verifier;
 mod verify;
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use super::definition::{Count, Definition};
-use super::{arith, builtin, cf, func, tf, tf_device, tf_executor};
+use super::{arith, builtin, cf, func, tf, tf_device, tf_executor, tf_saved_model};
 use crate::base::error::Result;
 use crate::ir::{Ir, Operation, Symbol};
 use crate::syntax::{self, Form, Grammar, Input, Style};
@@ -18,6 +18,7 @@ const DIALECTS: &[&[Definition]] = &[
     tf::DEFINITIONS,
     tf_executor::DEFINITIONS,
     tf_device::DEFINITIONS,
+    tf_saved_model::DEFINITIONS,
 ];
 
 /// Any op that is not in the table: most of `tf`, and those of dialects that we do not know.
@@ -64,7 +65,9 @@ mod tests {
     fn each_dialects_symbols_start_where_the_table_has_them() {
         let ir = new_ir();
         let firsts = [builtin::MODULE, func::FUNC, arith::CONSTANT, cf::BRANCH, tf::CONST, tf_executor::GRAPH];
-        for (symbol, dialect) in firsts.into_iter().chain([tf_device::RETURN]).zip(DIALECTS) {
+        for (symbol, dialect) in
+            firsts.into_iter().chain([tf_device::RETURN, tf_saved_model::GLOBAL_TENSOR]).zip(DIALECTS)
+        {
             assert_eq!(&ir[symbol], dialect[0].form.name);
         }
     }

@@ -1,7 +1,7 @@
 //! What the rules of an op can ask for, and the checks that several ops share.
 
 use crate::base::error::{Error, Result, nearest, quoted};
-use crate::ir::{AttributeData, Block, Ir, Operation, SymbolTable, Type, Value};
+use crate::ir::{Attribute, AttributeData, Block, Ir, Operation, SymbolTable, Type, Value};
 use crate::syntax::type_text;
 
 /// How much to demand of types.
@@ -28,6 +28,40 @@ impl Verifier<'_> {
     pub fn error(&self, operation: Operation, message: impl AsRef<str>) -> Error {
         let name = quoted(self.ir.op_name(operation));
         Error::new(format!("{name} op {}", message.as_ref())).at(self.ir[operation].offset)
+    }
+
+    /// An error that does not start with the op's name.
+    #[cold]
+    pub fn plain_error(&self, operation: Operation, message: impl Into<String>) -> Error {
+        Error::new(message).at(self.ir[operation].offset)
+    }
+
+    /// The attribute `key`, which must be there and of the `kind` that `fits` tells.
+    pub fn required_attr(
+        &self,
+        operation: Operation,
+        key: &str,
+        kind: &str,
+        fits: impl Fn(&AttributeData) -> bool,
+    ) -> Result<Attribute> {
+        match self.ir.attr(operation, key) {
+            Some(value) if fits(&self.ir[value]) => Ok(value),
+            Some(_) => Err(self.error(operation, format!("attribute '{key}' failed to satisfy constraint: {kind}"))),
+            None => Err(self.error(operation, format!("requires attribute '{key}'"))),
+        }
+    }
+
+    /// Checks that the attribute `key` is a string.
+    pub fn string_attr(&self, operation: Operation, key: &str) -> Result<()> {
+        self.required_attr(operation, key, "string attribute", |data| matches!(data, AttributeData::String(_)))
+            .map(drop)
+    }
+
+    /// The name in the attribute `key`, which must be an `@name`.
+    pub fn symbol_attr(&self, operation: Operation, key: &str) -> Result<&str> {
+        let is_flat = |data: &AttributeData| matches!(data, AttributeData::SymbolRef(parts) if parts.len() == 1);
+        let reference = self.required_attr(operation, key, "flat symbol reference attribute", is_flat)?;
+        Ok(self.ir.referenced(reference).unwrap_or_default())
     }
 
     pub fn is_strict(&self) -> bool {

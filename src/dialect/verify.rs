@@ -4,6 +4,7 @@
 use super::definition::{Count, Definition, require};
 use super::dominance::Dominators;
 use super::table::definition;
+use super::tf_saved_model;
 use super::verifier::{Rules, Verifier};
 use crate::base::error::{Error, Result, quoted};
 use crate::base::parallel;
@@ -79,13 +80,17 @@ impl<'a> Walk<'a> {
     #[inline]
     fn own_rules(&self, operation: Operation) -> Result<()> {
         let (verifier, ir) = (&self.verifier, self.verifier.ir);
+        if verifier.is_strict() {
+            tf_saved_model::verify_attributes(verifier, operation)?;
+        }
         if !ir.successors(operation).is_empty() {
             self.successors(operation)?;
         }
         let Some(Definition { form, operands, results, regions, parents, verify, .. }) = definition(ir[operation].name)
         else {
-            let is_stray = ir.op_name(operation).starts_with("tf_executor.");
-            require!(verifier, operation, !is_stray, "is not in the tf_executor dialect");
+            let dialect = ir.op_name(operation).split_once('.').map_or("", |(dialect, _)| dialect);
+            let is_stray = matches!(dialect, "tf_executor" | "tf_device" | "tf_saved_model");
+            require!(verifier, operation, !is_stray, "is not in the {dialect} dialect");
             return Ok(());
         };
         self.count(operation, *regions, ir.regions(operation).len(), "region")?;

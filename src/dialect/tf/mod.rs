@@ -4,7 +4,7 @@
 mod types;
 mod verify;
 
-pub use self::types::{are_broadcastable, are_cast_compatible, dtype, element_type};
+pub use self::types::{are_broadcastable, are_cast_compatible, dtype, element_type, have_compatible_shapes};
 use super::cf;
 use super::definition::{Count, Definition, ops};
 use crate::ir::{Ir, Operation};

@@ -1,38 +1,65 @@
-//! The `tf_device` dialect. No graph can hold its ops. They are read so that an error can say what lowers them.
+//! The `tf_device` dialect: work that is placed on a device, replicated, or run side by side.
 
+mod replicate;
+mod text;
+mod verify;
+
+pub use self::replicate::Replicate;
 use super::definition::{Count, Definition, ops};
 use super::{builtin, tf_executor};
-use crate::base::error::Result;
-use crate::base::limits;
-use crate::ir::{NewOperation, Operation, Type};
-use crate::syntax::{Form, Parser};
+use crate::ir::{Ir, Operation, Symbol};
+use crate::syntax::Form;
+
+/// An op whose one block uses the values around it, and gives its results.
+const BLOCK: Definition = Definition { operands: Count::Exactly(0), regions: Count::Exactly(1), ..Definition::PLAIN };
 
 ops! {
     after tf_executor::END;
     RETURN = "tf_device.return" => Definition::terminator(builtin::RETURN, &[]);
+    LAUNCH = "tf_device.launch" => Definition { properties: &["device"], verify: verify::launch, ..BLOCK };
+    CLUSTER = "tf_device.cluster" => Definition { properties: &["policy"], verify: verify::cluster, ..BLOCK };
+    LAUNCH_FUNC = "tf_device.launch_func" =>
+        Definition { properties: &["device", "func"], verify: verify::launch_func, ..Definition::PLAIN };
+    CLUSTER_FUNC = "tf_device.cluster_func" =>
+        Definition { properties: &["func"], verify: verify::cluster_func, ..Definition::PLAIN };
+    PARALLEL_EXECUTE = "tf_device.parallel_execute" =>
+        Definition { regions: Count::AtLeast(0), verify: verify::parallel_execute, ..BLOCK };
     REPLICATE = "tf_device.replicate" => Definition {
-        form: Form { parse: Some(parse_replicate), ..Form::GENERIC },
-        regions: Count::Exactly(1),
+        form: Form::custom(replicate::parse, replicate::print),
+        operands: Count::AtLeast(0),
+        properties: &["devices", "n", replicate::SEGMENTS],
+        verify: replicate::verify,
+        ..BLOCK
+    };
+    REMOTE_RUN = "tf_device.remote_run" => Definition {
+        form: Form::custom(text::parse_remote_run, text::print_remote_run),
+        properties: &["callee", "host"],
+        verify: verify::remote_run,
+        ..Definition::PLAIN
+    };
+    SEND = "tf_device.send" => Definition {
+        form: Form::custom(text::parse_transfer, text::print_transfer),
+        operands: Count::Exactly(1),
+        results: Count::Exactly(0),
+        properties: &transfer_keys(SEND),
+        verify: verify::transfer,
+        ..Definition::PLAIN
+    };
+    RECEIVE = "tf_device.receive" => Definition {
+        form: Form::custom(text::parse_transfer, text::print_transfer),
+        operands: Count::Exactly(0),
+        results: Count::Exactly(1),
+        properties: &transfer_keys(RECEIVE),
+        verify: verify::transfer,
         ..Definition::PLAIN
     };
 }
 
-/// "tf_device.replicate" [ "(" input "as" argument, ... ")" ] [ dictionary ] region;  input = operand | "[" operands "]"
-fn parse_replicate(parser: &mut Parser, new: NewOperation<'static>) -> Result<Operation> {
-    let mut arguments = Vec::new();
-    if parser.lexer.eat("(") {
-        arguments = parser.collect(")", |parser| {
-            if parser.lexer.eat("[") { parser.list("]", Parser::operand) } else { parser.operand() }?;
-            parser.lexer.expect_keyword("as")?;
-            parser.argument()
-        })?;
-    }
-    let attrs = parser.optional_dictionary()?;
-    let (region, block) = parser.implicit_block(&new, arguments, Some(RETURN))?;
-    let ir = &parser.ir;
-    let replicas = ir.lookup(attrs, "n").and_then(|n| ir.int(n)).unwrap_or(1).max(0) as usize;
-    let returned = ir.last(block).map_or(&[][..], |last| ir.operands(last));
-    let types = returned.iter().flat_map(|&value| std::iter::repeat_n(ir.type_of(value), replicas));
-    let result_types: &Vec<Type> = &types.take(2 * limits::RESULTS_OF_ONE).collect();
-    parser.finish(NewOperation { result_types, attrs, regions: &[region], ..new })
+/// The two strings of a send or a receive, in the order of its text.
+const fn transfer_keys(op: Symbol) -> [&'static str; 2] {
+    ["key", if op.index() == SEND.index() { "dst_host" } else { "src_host" }]
+}
+
+pub fn is_own(ir: &Ir, operation: Operation) -> bool {
+    (RETURN..=RECEIVE).contains(&ir[operation].name)
 }
