@@ -20,6 +20,7 @@
 //! ```
 
 mod base;
+mod change;
 mod checkpoint;
 pub mod compat;
 mod dialect;
@@ -40,6 +41,7 @@ mod translate;
 
 pub use base::error::{Error, Excerpt, Result, Warning};
 pub use bytes::Bytes;
+pub use change::freeze::{FreezeOptions, FreezeReport, Frozen, FrozenTensor};
 pub use checkpoint::{Checkpoint, CheckpointEntry};
 pub use model::convert::{ConvertOptions, convert};
 pub use model::file::ModelFile;

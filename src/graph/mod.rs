@@ -24,14 +24,14 @@ use std::ops::{Index, IndexMut, Range};
 use bytes::Bytes;
 use foldhash::HashMap;
 
-pub(crate) use crate::tensor::{EncodedTensor as Tensor, ValueShape, Values};
+pub(crate) use crate::tensor::ValueShape;
 pub use calls::CallGraph;
 pub use decode::decode;
 pub use editor::{Editor, Use};
 pub use encode::encode;
 pub use names::UniqueNames;
 pub use node::{IN_NAME, Memo, Node, NodeExtras, NodeId, Output, is_valid_name, split_port};
-pub use validate::{Problem, ProblemKind, validate};
+pub use validate::{Problem, ProblemKind, require_valid, validate};
 
 use crate::ops::Attrs;
 use crate::proto::{ArgDef, DataType, GradientDef, OpDef, RegisteredGradient, VersionDef};

@@ -82,6 +82,14 @@ impl Node {
         matches!(&*self.op.name, "Variable" | "VariableV2" | "VarHandleOp")
     }
 
+    /// For a variable or a table: the name that all the nodes of one have.
+    pub fn storage_name(&self) -> &str {
+        // Each handle with this name makes a resource of its own.
+        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+        let shared_name = self.attr("shared_name").and_then(Attr::text);
+        shared_name.filter(|name| !["", ANONYMOUS].contains(name)).unwrap_or(&self.name)
+    }
+
     /// A node of one of TensorFlow's ops.
     pub fn builtin(
         name: impl Into<String>,

@@ -80,6 +80,14 @@ pub fn topological(body: &Body) -> Vec<NodeId> {
     order
 }
 
+/// Puts the nodes in [`topological`] order, unless there is a cycle.
+pub fn sort(body: &mut Body) {
+    let order = topological(body);
+    if order.len() == body.nodes.len() && !order.is_sorted() {
+        body.rearrange(&order);
+    }
+}
+
 /// Cycles that share no node and are no TF1 loop, each in the direction of its edges.
 pub fn cycles(body: &Body) -> Vec<Vec<NodeId>> {
     let mut is_stuck = vec![true; body.nodes.len()];

@@ -98,6 +98,11 @@ pub fn validate(graph: &Graph) -> Vec<Problem> {
     problems
 }
 
+/// Fails on the first problem that stands in the way of a rewrite.
+pub fn require_valid(graph: &Graph) -> Result<(), Error> {
+    validate(graph).iter().find(|problem| problem.is_fatal).map_or(Ok(()), |problem| Err(problem.to_error(graph)))
+}
+
 struct Validator<'a> {
     functions: HashMap<&'a str, usize>,
     checked_kinds: Memo<CheckedKind>,

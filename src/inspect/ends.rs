@@ -77,6 +77,14 @@ pub(super) fn find(model: &Model, shapes: &Shapes) -> Ends {
     Ends { signatures, inputs, outputs, cut_arguments }
 }
 
+/// The inputs and the outputs of the best guess at a cut, whatever signatures there are.
+pub(crate) fn best_guess(model: &Model) -> [Vec<String>; 2] {
+    let body = &model.graph.main;
+    let guess = guess(body, &Roles::new(&model.graph, body));
+    [guess.inputs, guess.outputs]
+        .map(|side| side.iter().filter(|one| one.is_chosen).map(|one| body.tensor_name(one.tensor)).collect())
+}
+
 /// The shape that a queue declares for its items, which inference, like TensorFlow's, may not use.
 fn dequeued_shape(body: &Body, tensor: Output) -> Option<Vec<Option<u64>>> {
     let node = &body[tensor.node];
@@ -124,7 +132,7 @@ fn signatures(model: &Model, shapes: &Shapes) -> BTreeMap<String, Signature> {
 }
 
 /// The plain tensors of a signature's entry: key, name, and the entry if it gives their type.
-fn parts(key: String, info: &TensorInfo) -> Vec<(String, &str, Option<&TensorInfo>)> {
+pub(crate) fn parts(key: String, info: &TensorInfo) -> Vec<(String, &str, Option<&TensorInfo>)> {
     match &info.encoding {
         None => Vec::new(),
         Some(Encoding::Name(name)) => vec![(key, name, Some(info))],

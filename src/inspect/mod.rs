@@ -31,7 +31,7 @@ mod check;
 mod constant;
 mod diff;
 mod draw;
-mod ends;
+pub(crate) mod ends;
 mod guess;
 mod inventory;
 mod nodes;

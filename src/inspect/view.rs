@@ -20,7 +20,7 @@ pub struct TensorType {
 }
 
 impl TensorType {
-    pub(super) fn new(dtype: DataType, dims: Option<&[i64]>) -> Self {
+    pub(crate) fn new(dtype: DataType, dims: Option<&[i64]>) -> Self {
         Self { dtype: (dtype != DataType::DtInvalid).then(|| dtype.base().name()), shape: dims.map(sizes) }
     }
 }

@@ -12,7 +12,8 @@ use crate::ops::Attr;
 use crate::passes::flatten;
 use crate::proto::TensorInfo;
 use crate::rewrite::cut::{self, Input};
-use crate::rewrite::lift;
+use crate::rewrite::simplify::Kept;
+use crate::rewrite::{lift, simplify};
 use crate::shapes::{self, Conflict};
 use crate::translate::import::{self, Entry, Plan};
 
@@ -30,6 +31,8 @@ pub struct ImportOptions {
     pub functional: bool,
     /// Infers the shapes in result types.
     pub infer_shapes: bool,
+    /// Simplifies the graph first, as [`EditOptions::simplify`](crate::EditOptions::simplify) does.
+    pub simplify: bool,
 }
 
 impl Model {
@@ -49,16 +52,16 @@ impl Model {
             ..Entry::default()
         });
         warnings.extend(problems::check(&graph, |problem| problem.to_error(&graph))?);
+        if options.simplify && !outputs.is_empty() {
+            simplify::simplify(&mut graph, &[])?;
+        } else if options.simplify {
+            simplify::simplify_keeping_ends(&mut graph, &Kept::default())?;
+        }
         warnings.extend(variables::left_behind(&graph));
         if options.functional {
             lift::lift_control_flow(&mut graph)?;
         }
-        for body in graph.bodies_mut() {
-            let order = order::topological(body);
-            if !order.is_sorted() {
-                body.rearrange(&order);
-            }
-        }
+        graph.bodies_mut().for_each(order::sort);
         let shapes = options.infer_shapes.then(|| shapes::infer(&graph));
         if let Some(conflict) = shapes.iter().flat_map(|shapes| &shapes.conflicts).next() {
             return Err(conflict_error(conflict));

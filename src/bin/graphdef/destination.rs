@@ -26,6 +26,10 @@ pub struct Destination {
 }
 
 impl Destination {
+    pub fn is_stdout(&self) -> bool {
+        crate::shared::is_dash(&self.path)
+    }
+
     pub fn write(
         &self,
         input: &Path,

@@ -3,18 +3,19 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use graphdef::{ImportOptions, Input};
+use graphdef::{FreezeOptions, ImportOptions, Input};
 
+use crate::freeze::{self, FreezeFlags};
 use crate::open::OpenFlags;
 use crate::shared::output;
 use crate::shared::report::{At, Failure, warn};
 
 /// Translate a model to MLIR that `export` turns back into the same graph
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(mut_group("FreezeFlags", |group| group.requires("freeze")), after_help = "\
 Examples:
   graphdef import model.pb -o model.mlir
-  graphdef import saved_model/ --signature serving_default -o model.mlir
+  graphdef import saved_model/ --freeze -o model.mlir
   graphdef import model.pb --input 'image=f32[1,224,224,3]' --output probs --infer-shapes --functional")]
 pub struct Import {
     /// A GraphDef, MetaGraphDef or SavedModel (file or folder); binary, text, JSON or gzip
@@ -38,6 +39,14 @@ pub struct Import {
     /// Infer the shapes in result types
     #[arg(long)]
     infer_shapes: bool,
+    /// Strip what does nothing, and fold constants and batch norms
+    #[arg(long)]
+    simplify: bool,
+    /// Make constants of the variables first, as `graphdef freeze` does
+    #[arg(long)]
+    freeze: bool,
+    #[command(flatten)]
+    freeze_flags: FreezeFlags,
     #[command(flatten)]
     open: OpenFlags,
 }
@@ -48,8 +57,19 @@ impl Import {
         let mut options = ImportOptions::default();
         (options.inputs, options.outputs, options.signature) = (self.input, self.output, self.signature);
         (options.functional, options.infer_shapes) = (self.functional, self.infer_shapes);
+        let module = if self.freeze {
+            let mut freezing = FreezeOptions::default();
+            (freezing.inputs, freezing.outputs) = (options.inputs.clone(), options.outputs.clone());
+            (freezing.signature, freezing.simplify) = (options.signature.clone(), self.simplify);
+            let frozen = self.freeze_flags.freeze(&file, model, freezing)?;
+            freeze::to_stderr(|out| freeze::describe_setup(out, &frozen.report))?;
+            frozen.import(&options)
+        } else {
+            options.simplify = self.simplify;
+            model.import(&options)
+        };
         // Exiting frees it faster.
-        let module = ManuallyDrop::new(model.import(&options).at(&file)?);
+        let module = ManuallyDrop::new(module.at(&file)?);
         warn(&file, module.warnings());
         output::write(&self.destination, &file, |out| module.print(out))
     }

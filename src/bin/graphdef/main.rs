@@ -6,6 +6,7 @@ mod destination;
 mod diff;
 mod draw;
 mod export;
+mod freeze;
 mod import;
 mod inspect;
 mod nodes;
@@ -43,6 +44,7 @@ enum Command {
     Import(import::Import),
     Export(export::Export),
     Convert(convert::Convert),
+    Freeze(freeze::Arguments),
     Inspect(inspect::Arguments),
     Nodes(nodes::Arguments),
     Tensor(tensor::Arguments),
@@ -63,6 +65,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Import(command) => command.run()?,
         Command::Export(command) => command.run()?,
         Command::Convert(command) => command.run()?,
+        Command::Freeze(command) => command.run()?,
         Command::Inspect(command) => command.run()?,
         Command::Nodes(command) => command.run()?,
         Command::Tensor(command) => command.run()?,

@@ -3,7 +3,7 @@
 mod endings;
 pub mod input;
 pub mod output;
-mod progress;
+pub mod progress;
 pub mod report;
 
 use std::path::Path;

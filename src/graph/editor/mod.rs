@@ -13,7 +13,7 @@ use foldhash::{HashMap, HashSet};
 use self::edges::Edges;
 pub use self::edges::Use;
 use super::traces::{self, TraceChange};
-use super::{Body, Graph, Node, NodeId, Output};
+use super::{Body, Graph, Node, NodeId, Output, order};
 use crate::base::error::{Result, bail, quoted};
 use crate::ops::{Attr, Attrs, OpKind};
 
@@ -132,6 +132,11 @@ impl<'a> Editor<'a> {
         id.index() >= self.old_count
     }
 
+    /// The nodes that have not been removed, in [`order::topological`] order.
+    pub fn order(&self) -> Vec<NodeId> {
+        order::topological(self).into_iter().filter(|&id| !self.is_removed(id)).collect()
+    }
+
     /// All that refers to a node, in no particular order.
     pub fn uses(&self, id: NodeId) -> &[Use] {
         self.edges.uses(id)
@@ -231,7 +236,7 @@ impl Editor<'_> {
     /// Removes all that neither `roots` nor the body's arguments and results need. Returns how many nodes went.
     pub fn prune(&mut self, roots: impl IntoIterator<Item = NodeId>) -> usize {
         let is_boundary = |&id: &NodeId| self.uses(id).iter().any(|used| used.user().is_none());
-        let is_needed = super::order::needed_by(self, roots.into_iter().chain(self.ids().filter(is_boundary)));
+        let is_needed = order::needed_by(self, roots.into_iter().chain(self.ids().filter(is_boundary)));
         let unneeded = Vec::from_iter(self.ids().filter(|&id| !is_needed[id.index()] && !self.is_removed(id)));
         self.remove(&unneeded);
         unneeded.len()

@@ -22,9 +22,9 @@ mod tests;
 use foldhash::HashSet;
 
 use self::library::Library;
+use super::effects::{has_control_flow, is_control_flow};
 use crate::base::error::{Result, quoted};
-use crate::graph::{Body, Graph, Node};
-use crate::ops::OpKind;
+use crate::graph::{Body, Graph};
 
 /// Loops inside loops, and within one loop or graph, the predicates that one node depends on.
 const NESTING: usize = 256;
@@ -65,13 +65,4 @@ fn lift_body(body: &mut Body, runs: Runs, library: &mut Library) -> Result<()> {
         body.drop_dangling_colocations();
     }
     Ok(())
-}
-
-fn has_control_flow(body: &Body) -> bool {
-    body.nodes.iter().any(is_control_flow)
-}
-
-fn is_control_flow(node: &Node) -> bool {
-    use OpKind::{ControlTrigger, Enter, Exit, LoopCond, Merge, NextIteration, Switch, SwitchN};
-    matches!(node.kind(), Switch | SwitchN | Merge | Enter | Exit | NextIteration | LoopCond | ControlTrigger)
 }

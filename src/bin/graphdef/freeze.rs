@@ -1,0 +1,123 @@
+//! `graphdef freeze`
+
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::path::{Path, PathBuf};
+
+use graphdef::{Checkpoint, FreezeOptions, FreezeReport, Frozen, FrozenTensor, Input, Model};
+
+use crate::destination::Destination;
+use crate::open::OpenFlags;
+use crate::print::{self, printable};
+use crate::shared::report::{At, Failure, warn};
+
+/// Make one graph without variables or calls, with the checkpoint's values as constants
+#[derive(clap::Args)]
+#[command(mut_arg("path", |flag| flag.long(None)), after_help = "\
+Examples:
+  graphdef freeze saved_model/ -o frozen.pb
+  graphdef freeze saved_model/ --signature classify --simplify -o frozen.pb
+  graphdef freeze model.ckpt-3.meta --input features --output scores -o frozen.pb
+  graphdef freeze graph.pbtxt --checkpoint train/ --output scores -o frozen.pb")]
+pub struct Arguments {
+    /// A SavedModel, a .meta file with its checkpoint beside it, or any graph with --checkpoint
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
+    /// Take the inputs and outputs from this signature [default: serving_default, or the only one]
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+    /// Make this tensor, or key of the signature, an input, with a type such as f32[1,?,3] [repeatable]
+    #[arg(long = "input", value_name = "NAME[:PORT][=TYPE]")]
+    inputs: Vec<Input>,
+    /// Compute this tensor, or key of the signature [repeatable]
+    #[arg(long = "output", value_name = "NAME[:PORT]")]
+    outputs: Vec<String>,
+    /// Strip what does nothing, and fold constants and batch norms
+    #[arg(long)]
+    simplify: bool,
+    #[command(flatten)]
+    freeze: FreezeFlags,
+    /// Print the inputs, outputs and assets as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    open: OpenFlags,
+}
+
+/// The flags that `import --freeze` has too.
+#[derive(clap::Args)]
+pub struct FreezeFlags {
+    /// Take the values from this checkpoint: its prefix, one of its files, or its folder
+    #[arg(long, value_name = "PATH")]
+    checkpoint: Option<PathBuf>,
+    /// Leave this variable a variable, by name or checkpoint key [repeatable]
+    #[arg(long = "keep-variable", value_name = "NAME")]
+    keep_variables: Vec<String>,
+    /// Make the graph read its asset files from this folder [default: the model's assets/]
+    #[arg(long, value_name = "FOLDER")]
+    asset_folder: Option<PathBuf>,
+}
+
+impl FreezeFlags {
+    /// Adds these flags to `options`, freezes the model of `file`, and prints the warnings.
+    pub fn freeze(self, file: &Path, mut model: Model, mut options: FreezeOptions) -> Result<Frozen, Failure> {
+        if let Some(path) = &self.checkpoint {
+            model.set_checkpoint(Checkpoint::open(path).at(path)?);
+        }
+        (options.keep_variables, options.asset_folder) = (self.keep_variables, self.asset_folder);
+        model.freeze(&options).at(file).inspect(|frozen| warn(file, frozen.model.warnings()))
+    }
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Failure> {
+        let (file, model) = self.open.open_protobuf(&self.file)?;
+        let mut options = FreezeOptions::default();
+        (options.signature, options.inputs, options.outputs) = (self.signature, self.inputs, self.outputs);
+        options.simplify = self.simplify;
+        // Exiting frees it faster.
+        let frozen = ManuallyDrop::new(self.freeze.freeze(&file, model, options)?);
+        self.destination.write(&file, |encoding, out| frozen.model.write(encoding, out))?;
+        let print = |out: &mut dyn Write| {
+            if self.json { print::json(out, &frozen.report) } else { describe(out, &frozen.report) }
+        };
+        if self.destination.is_stdout() { to_stderr(print) } else { print::to_stdout(print) }
+    }
+}
+
+/// For when the graph has standard output. As with a warning, failing to print is no failure.
+pub fn to_stderr(print: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    crate::shared::progress::suspend(|| print(&mut io::stderr().lock())).or(Ok(()))
+}
+
+fn describe(out: &mut dyn Write, report: &FreezeReport) -> io::Result<()> {
+    for (role, tensors) in [("input", &report.inputs), ("output", &report.outputs)] {
+        for FrozenTensor { name, key, same_as, tensor_type, .. } in tensors {
+            let key = key.as_ref().filter(|&key| key != name).map(|key| format!("  (key {})", printable(key)));
+            let alias = same_as.as_ref().map(|first| format!("  (the same as {})", printable(first)));
+            writeln!(
+                out,
+                "{role:<7} {}  {tensor_type}{}{}",
+                printable(name),
+                key.unwrap_or_default(),
+                alias.unwrap_or_default()
+            )?;
+        }
+    }
+    report.targets.iter().try_for_each(|name| writeln!(out, "target  {}", printable(name)))?;
+    describe_setup(out, report)?;
+    let FreezeReport { frozen_variables, frozen_bytes, node_count, .. } = report;
+    writeln!(out, "frozen  {frozen_variables} variables, {frozen_bytes} bytes; the graph has {node_count} nodes")
+}
+
+/// What the graph needs before its first use.
+pub fn describe_setup(out: &mut dyn Write, report: &FreezeReport) -> io::Result<()> {
+    report.kept_variables.iter().try_for_each(|name| writeln!(out, "kept    {}", printable(name)))?;
+    report.assets.iter().try_for_each(|path| writeln!(out, "asset   {}", printable(path)))?;
+    let filled = if report.kept_variables.is_empty() { "tables" } else { "tables and kept variables" };
+    report.initializer.iter().try_for_each(|name| {
+        writeln!(out, "run     {}  once before the first use, to fill the {filled}", printable(name))
+    })
+}

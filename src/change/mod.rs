@@ -1,0 +1,4 @@
+//! Changes to a model as a whole: which rewrites run, in what order, and what becomes of the container.
+
+mod ends;
+pub mod freeze;

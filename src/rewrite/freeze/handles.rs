@@ -1,0 +1,291 @@
+//! Follows each variable's handle, or reference, through the whole graph.
+//!
+//! Tensors between which a handle passes form a *class*, and must keep one type. A class freezes
+//! as a whole or not at all.
+
+use foldhash::{HashMap, HashSet};
+
+use crate::base::error::{Error, Result, quoted};
+use crate::graph::{Body, Graph, Node, NodeId, Output, order};
+use crate::ops::{Attr, OpKind};
+use crate::proto::DataType;
+use crate::rewrite::effects::{Purity, is_placeholder, runs_functions};
+use crate::rewrite::tables::behind_identities;
+
+/// A node in a body, which counts as [`Graph::bodies`] does.
+pub type Place = (usize, NodeId);
+
+pub struct Handles {
+    /// For each tensor that is a handle, its class.
+    classes_of: HashMap<(usize, Output), usize>,
+    pub classes: Vec<Class>,
+}
+
+#[derive(Default)]
+pub struct Class {
+    /// The nodes of its variables, each with the name of its storage.
+    pub variables: Vec<(Place, String)>,
+    /// Assignments that run once after loading.
+    pub initializers: Vec<NodeId>,
+    /// The first node that needs a handle, and cannot do with a value.
+    obstacle: Option<Place>,
+}
+
+pub fn is_handle(dtype: DataType) -> bool {
+    dtype == DataType::DtResource || dtype.is_ref()
+}
+
+/// Whether the node only reads the variable of its first input.
+pub fn is_reader(node: &Node) -> bool {
+    const READERS: [&str; 8] = [
+        "ReadVariableOp",
+        "_ReadVariablesOp",
+        "ResourceGather",
+        "ResourceGatherNd",
+        "VariableShape",
+        "VarIsInitializedOp",
+        "IsVariableInitialized",
+        "DisableCopyOnRead",
+    ];
+    READERS.contains(&node.builtin_op())
+}
+
+/// For a node that passes tensors on within its body, the pairs of an input's position and an output's port.
+pub fn passes(node: &Node) -> Option<Vec<(usize, u32)>> {
+    let ports = 0..node.outputs.len() as u32;
+    Some(match (node.kind(), node.builtin_op()) {
+        (OpKind::Switch | OpKind::SwitchN, _) => ports.map(|port| (0, port)).collect(),
+        (OpKind::Merge, _) => (0..node.inputs.len()).map(|position| (position, 0)).collect(),
+        (OpKind::Enter | OpKind::Exit | OpKind::NextIteration, _)
+        | (_, "Identity" | "IdentityN" | "RefIdentity" | "StopGradient" | "Snapshot") => (0..).zip(ports).collect(),
+        _ => return None,
+    })
+}
+
+impl Handles {
+    /// `setup` names the node that waits for what runs once after loading.
+    pub fn follow(graph: &Graph, setup: &str) -> Self {
+        let mut search = Search::new(graph);
+        for body in graph.body_indexes() {
+            graph.body(body).ids().for_each(|id| search.visit((body, id)));
+        }
+        let returned = graph.main.results.iter().filter(|&&result| graph.main.dtype(result) == DataType::DtResource);
+        search.obstacles.extend(returned.map(|&result| ((0, result), (0, result.node))));
+
+        let main = &graph.main;
+        let effects = main.control_results.iter().map(|&(_, id)| id).filter(|&id| main[id].name != setup);
+        let serves = order::needed_by(main, main.results.iter().map(|result| result.node).chain(effects));
+        let mut handles = search.number_classes();
+        for (place @ (body, id), name) in search.variables {
+            let class = handles.classes_of[&(body, id.output(0))];
+            handles.classes[class].variables.push((place, name.to_owned()));
+        }
+        for (tensor, (body, id)) in search.obstacles {
+            let Some(class) = handles.classes_of.get(&tensor).map(|&class| &mut handles.classes[class]) else {
+                continue;
+            };
+            let node = &graph.body(body)[id];
+            let assigns = matches!(node.builtin_op(), "Assign" | "AssignVariableOp") && node.inputs[0] == tensor.1;
+            if assigns && body == 0 && !serves[id.index()] && main[behind_identities(main, tensor.1).node].is_variable()
+            {
+                class.initializers.push(id);
+            } else {
+                class.obstacle.get_or_insert((body, id));
+            }
+        }
+        handles
+    }
+
+    pub fn class_of(&self, body: usize, tensor: Output) -> Option<usize> {
+        self.classes_of.get(&(body, tensor)).copied()
+    }
+
+    /// The classes whose variables can become constants now.
+    pub fn freezable(&self, graph: &Graph, kept: &HashSet<&str>) -> Vec<usize> {
+        let is_fixed = std::cell::LazyCell::new(|| fixed_nodes(graph));
+        let is_freezable = |class: &Class| {
+            let dtypes: HashSet<_> = class.nodes(graph).map(|node| node.attr("dtype").and_then(Attr::dtype)).collect();
+            let has_one_value = match *class.initializers {
+                [] => true,
+                [only] => class.variables.len() == 1 && is_fixed[graph.main[only].inputs[1].node.index()],
+                _ => false,
+            };
+            dtypes.len() == 1 && class.obstacle.is_none() && has_one_value && !class.is_kept(kept)
+        };
+        (0..self.classes.len()).filter(|&class| is_freezable(&self.classes[class])).collect()
+    }
+
+    /// The assignments after loading that alone keep variables from freezing, if none is [`Self::freezable`].
+    pub fn overwritten_after_loading(&self, kept: &HashSet<&str>) -> Vec<NodeId> {
+        let classes = self.classes.iter().filter(|class| class.obstacle.is_none() && !class.is_kept(kept));
+        classes.flat_map(|class| &class.initializers).copied().collect()
+    }
+
+    /// Fails if a variable is left that is not in `kept`.
+    pub fn refuse_the_rest(&self, graph: &Graph, kept: &HashSet<&str>) -> Result<()> {
+        let mut left =
+            self.classes.iter().flat_map(|class| class.variables.iter().map(move |variable| (class, variable)));
+        let Some((class, &((body, id), _))) = left.find(|(_, (_, name))| !kept.contains(&**name)) else {
+            return Ok(());
+        };
+        let cause = match class.obstacle {
+            Some((body, id)) => {
+                let node = &graph.body(body)[id];
+                let label = format!(
+                    "{} ({})",
+                    node.label(graph.function_of(body).map(|function| function.name())),
+                    node.op.name.escape_debug()
+                );
+                let effects = node.op.effects();
+                let writes = effects.takes_reference || effects.handles.iter().any(|effect| effect.access.changes());
+                match writes {
+                    true => format!("{label} writes it while the model serves"),
+                    false => format!("{label} needs its handle, and cannot do with its value"),
+                }
+            }
+            None => "the graph chooses between it and a variable that is kept, or is of another type".to_owned(),
+        };
+        let name = quoted(&graph.body(body)[id].name);
+        Err(Error::new(format!("variable {name} cannot be frozen: {cause}")).with_option("keep_variables"))
+    }
+
+    /// One node of the main graph for each variable that nothing assigns after loading.
+    pub fn without_initializer(&self) -> Vec<NodeId> {
+        let mut seen = HashSet::default();
+        let variables =
+            self.classes.iter().filter(|class| class.initializers.is_empty()).flat_map(|class| &class.variables);
+        variables.filter(|((body, _), name)| *body == 0 && seen.insert(name)).map(|&((_, id), _)| id).collect()
+    }
+}
+
+impl Class {
+    fn is_kept(&self, kept: &HashSet<&str>) -> bool {
+        self.variables.iter().any(|(_, name)| kept.contains(&**name))
+    }
+
+    pub fn nodes<'a>(&'a self, graph: &'a Graph) -> impl Iterator<Item = &'a Node> {
+        self.variables.iter().map(|&((body, id), _)| &graph.body(body)[id])
+    }
+}
+
+/// For each node of the main graph, whether it follows from constants alone.
+fn fixed_nodes(graph: &Graph) -> Vec<bool> {
+    let (purity, mut is_fixed) = (Purity::of(graph), vec![false; graph.main.nodes.len()]);
+    for id in order::topological(&graph.main) {
+        let node = &graph.main[id];
+        is_fixed[id.index()] =
+            purity.is_pure(node) && !is_placeholder(node) && node.predecessors().all(|from| is_fixed[from.index()]);
+    }
+    is_fixed
+}
+
+/// Joins the handles into sets.
+struct Search<'g> {
+    graph: &'g Graph,
+    functions: HashMap<&'g str, usize>,
+    numbers: HashMap<(usize, Output), usize>,
+    /// By number: another handle of its set, or itself if it stands for the set.
+    parents: Vec<usize>,
+    variables: Vec<(Place, &'g str)>,
+    first_of_storage: HashMap<&'g str, (usize, Output)>,
+    /// Handles, each with a node that makes it or needs it and is neither a variable nor a reader.
+    obstacles: Vec<((usize, Output), Place)>,
+}
+
+impl<'g> Search<'g> {
+    fn new(graph: &'g Graph) -> Self {
+        let (numbers, parents, variables, first_of_storage, obstacles) = Default::default();
+        Self { graph, functions: graph.function_indexes(), numbers, parents, variables, first_of_storage, obstacles }
+    }
+
+    fn visit(&mut self, place @ (index, id): Place) {
+        let body = self.graph.body(index);
+        let node = &body[id];
+        if node.is_variable() && node.outputs.first().is_some_and(|&dtype| is_handle(dtype)) {
+            let name = node.storage_name();
+            let first = *self.first_of_storage.entry(name).or_insert((index, id.output(0)));
+            self.join(first, (index, id.output(0)));
+            self.variables.push((place, name));
+        } else if let Some(pairs) = passes(node) {
+            pairs
+                .into_iter()
+                .for_each(|(position, port)| self.join((index, node.inputs[position]), (index, id.output(port))));
+        } else if !(is_reader(node) || index > 0 && node.kind() == OpKind::Arg || self.pass_through_functions(place)) {
+            // An op that takes no reference reads the value behind one.
+            let expected =
+                std::cell::LazyCell::new(|| node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default());
+            let needs_handle = |&(position, input): &(usize, &Output)| match body.dtype(*input) {
+                DataType::DtResource => true,
+                dtype => dtype.is_ref() && expected.get(position).is_some_and(|expected| expected.is_ref()),
+            };
+            let taken = node.inputs.iter().enumerate().filter(needs_handle).map(|(_, &input)| input);
+            let made =
+                (0..).zip(&*node.outputs).filter(|&(_, &dtype)| is_handle(dtype)).map(|(port, _)| id.output(port));
+            self.obstacles.extend(taken.chain(made).map(|tensor| ((index, tensor), place)));
+        }
+    }
+
+    /// Returns whether the node runs functions that fit it.
+    fn pass_through_functions(&mut self, (index, id): Place) -> bool {
+        let (graph, node) = (self.graph, &self.graph.body(index)[id]);
+        if !runs_functions(node) {
+            return false;
+        }
+        let inputs = &node.inputs[usize::from(matches!(node.kind(), OpKind::If | OpKind::Case))..];
+        let condition = node.attr("cond").and_then(Attr::func).map(|func| &*func.name);
+        let callee = |name| {
+            let (callee, gives_results) = (self.functions.get(name)? + 1, Some(name) != condition);
+            let Body { arguments, results, .. } = graph.body(callee);
+            (arguments.len() == inputs.len() && (!gives_results || results.len() == node.outputs.len()))
+                .then_some((callee, gives_results))
+        };
+        let Some(callees) = node.functions().map(callee).collect::<Option<Vec<_>>>() else { return false };
+        let outputs = || (0..node.outputs.len() as u32).map(|port| (index, id.output(port)));
+        for (callee, gives_results) in callees {
+            let Body { arguments, results, .. } = graph.body(callee);
+            inputs
+                .iter()
+                .zip(arguments)
+                .for_each(|(&input, argument)| self.join((index, input), (callee, argument.output(0))));
+            if gives_results {
+                results.iter().zip(outputs()).for_each(|(&result, output)| self.join((callee, result), output));
+            }
+        }
+        if node.kind() == OpKind::While {
+            inputs.iter().zip(outputs()).for_each(|(&input, output)| self.join((index, input), output));
+        }
+        true
+    }
+
+    /// Does nothing unless both are handles.
+    fn join(&mut self, a: (usize, Output), b: (usize, Output)) {
+        if [a, b].iter().all(|&(body, tensor)| is_handle(self.graph.body(body).dtype(tensor))) {
+            let [a, b] = [a, b].map(|tensor| self.set_of(tensor));
+            self.parents[a.max(b)] = a.min(b);
+        }
+    }
+
+    fn set_of(&mut self, tensor: (usize, Output)) -> usize {
+        let mut number = *self.numbers.entry(tensor).or_insert(self.parents.len());
+        self.parents.extend((number == self.parents.len()).then_some(number));
+        while self.parents[number] != number {
+            self.parents[number] = self.parents[self.parents[number]];
+            number = self.parents[number];
+        }
+        number
+    }
+
+    /// The sets as classes without members, in the order in which they were met.
+    fn number_classes(&self) -> Handles {
+        let (mut class_by_number, mut classes) = (Vec::<usize>::new(), Vec::new());
+        // A parent has a lower number than its child.
+        for (number, &parent) in self.parents.iter().enumerate() {
+            class_by_number.push(if parent == number { classes.len() } else { class_by_number[parent] });
+            classes.extend((parent == number).then(Class::default));
+        }
+        Handles {
+            classes_of: self.numbers.iter().map(|(&tensor, &number)| (tensor, class_by_number[number])).collect(),
+            classes,
+        }
+    }
+}

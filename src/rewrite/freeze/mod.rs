@@ -1,0 +1,213 @@
+//! Makes constants of a graph's variables. `docs/freeze.md` has the rules.
+//!
+//! Once the calls are inlined and the dead branches gone, `handles` finds where each variable's
+//! handle goes, and `retype` sends its value there instead. `setup` has what runs once after loading.
+
+mod handles;
+mod retype;
+mod setup;
+#[cfg(test)]
+mod tests;
+mod unshare;
+
+use foldhash::{HashMap, HashSet};
+
+use self::handles::Handles;
+use self::setup::Setup;
+use super::branches::drop_dead_branches;
+use super::cut::{self, Input, Keep};
+use super::effects::{self, Purity};
+use super::inline::{Room, inline_calls};
+use super::waits::drop_inert_waits;
+use crate::base::error::{Result, Warning, quoted_list};
+use crate::graph::{self, Editor, Graph, Node, NodeId, Output};
+use crate::proto::DataType;
+use crate::tensor::Tensor;
+
+/// Where the values come from.
+pub trait Weights {
+    /// The value of each variable, by the name of its storage.
+    fn variables(&mut self, names: &[&str]) -> Result<Vec<Tensor>>;
+
+    /// What the checkpoint has under a key.
+    fn entry(&mut self, key: &str) -> Result<Tensor>;
+}
+
+/// What to freeze.
+#[derive(Default)]
+pub struct Plan {
+    /// Each with the name that it is to have, if not its own.
+    pub inputs: Vec<(Option<String>, Input)>,
+    pub outputs: Vec<(Option<String>, String)>,
+    /// Whether an input that gets a name goes if no output needs it.
+    pub drops_unused_inputs: bool,
+    /// The nodes that a loader runs once, after the variables are restored.
+    pub init_ops: Vec<String>,
+    /// The node that restores the checkpoint.
+    pub restore_op: Option<String>,
+    /// The tensors that a loader feeds with the path of a file, each with that path.
+    pub assets: Vec<(String, String)>,
+    /// The variables that stay, by the name of their storage.
+    pub kept_variables: Vec<String>,
+}
+
+/// What freezing has done.
+#[derive(Default)]
+pub struct Outcome {
+    /// The name of each of the plan's inputs. `None` if it went.
+    pub inputs: Vec<Option<String>>,
+    /// The Placeholders that the outputs need besides.
+    pub other_inputs: Vec<String>,
+    /// The name of each of the plan's outputs. `None` for a node that only has to run.
+    pub outputs: Vec<Option<String>>,
+    /// The node to run once before the first use.
+    pub initializer: Option<String>,
+    /// The paths of the files that the graph reads.
+    pub assets: Vec<String>,
+    pub frozen_count: usize,
+    pub frozen_bytes: u64,
+    pub warnings: Vec<Warning>,
+}
+
+/// Leaves the inputs as the main body's arguments, the outputs as its results, and the initializer as a control result.
+pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    let mut setup = Setup::plan(graph, plan);
+    let inputs = Vec::from_iter(plan.inputs.iter().map(|(_, input)| input.clone()));
+    let outputs = Vec::from_iter(plan.outputs.iter().map(|(_, output)| output.clone()));
+    let keep = Keep { nodes: setup.roots(), table_initializers: true, ..Keep::default() };
+    let boundary = cut::cut_keeping(graph, &inputs, &outputs, &keep)?;
+    outcome.warnings = boundary.warnings;
+    graph::require_valid(graph)?;
+    graph.edit_main(|editor, _| {
+        setup.attach(editor, &boundary.initializers);
+        pin_placeholders(editor, &plan.assets);
+        add_named_outputs(editor, plan, &boundary.control_outputs);
+        Ok(())
+    })?;
+
+    let mut room = Room::new(graph);
+    outcome.warnings.extend(inline_calls(graph, &[], &mut room)?);
+    drop_dead_branches(graph, &mut room)?;
+    setup.select(graph, weights)?;
+    let kept: HashSet<&str> = plan.kept_variables.iter().map(String::as_str).collect();
+    // A variable that is frozen can decide a branch, and with that branch another's writer goes.
+    let handles = loop {
+        prune(graph)?;
+        unshare::unshare_functions(graph, &mut room)?;
+        let handles = Handles::follow(graph, &setup.name);
+        let freezable = handles.freezable(graph, &kept);
+        if freezable.is_empty() {
+            match handles.overwritten_after_loading(&kept) {
+                assignments if assignments.is_empty() => break handles,
+                assignments => outcome.warnings.push(setup::prefer_checkpoint(graph, &assignments)?),
+            }
+            continue;
+        }
+        let values = retype::apply(graph, &handles, &freezable, weights)?;
+        outcome.frozen_count += values.len();
+        outcome.frozen_bytes = values.iter().map(Tensor::byte_size).fold(outcome.frozen_bytes, u64::saturating_add);
+        drop_dead_branches(graph, &mut room)?;
+    };
+    handles.refuse_the_rest(graph, &kept)?;
+    outcome.warnings.extend(setup.initialize_variables(graph, &handles.without_initializer(), weights)?);
+
+    let dead: HashSet<&str> = super::branches::dead_nodes(graph).into_iter().collect();
+    let never =
+        graph.main.results.iter().map(|result| &graph.main[result.node].name).filter(|name| dead.contains(&***name));
+    if let names @ [_, ..] = &*Vec::from_iter(never) {
+        outcome
+            .warnings
+            .push(Warning::new(format!("these outputs are in a branch that never runs: {}", quoted_list(names))));
+    }
+    graph.edit_main(|editor, _| {
+        name_ends(editor, plan, &boundary.control_outputs, &mut outcome);
+        outcome.initializer = setup.finish(editor);
+        Ok(())
+    })?;
+    Ok(outcome)
+}
+
+/// Gives the paths of assets their values, and the placeholders that are not fed their defaults.
+fn pin_placeholders(editor: &mut Editor, assets: &[(String, String)]) {
+    let is_fed = editor.argument_mask();
+    for (tensor, path) in assets {
+        let is_path = |&id: &NodeId| !is_fed[id.index()] && *editor[id].outputs == [DataType::DtString];
+        if let Some(id) = editor.find(graph::split_port(tensor).0).filter(is_path) {
+            let path = Tensor::from_strings([], [path.clone()]).expect("one string is a scalar");
+            editor.replace(id, Node::constant("", &path));
+        }
+    }
+    for id in editor.ids().filter(|id| !is_fed[id.index()]) {
+        if editor[id].is("PlaceholderWithDefault") {
+            editor.replace(id, Node::forwarder("", editor[id].inputs.clone(), &editor[id].outputs));
+        }
+    }
+}
+
+/// The plan's outputs that are tensors, and not nodes that only have to run.
+fn tensor_outputs<'a>(plan: &'a Plan, effects: &'a [String]) -> impl Iterator<Item = &'a (Option<String>, String)> {
+    plan.outputs.iter().filter(|(_, output)| is_tensor(output, effects))
+}
+
+fn is_tensor(output: &String, effects: &[String]) -> bool {
+    !output.starts_with('^') && !effects.contains(output)
+}
+
+/// Makes an Identity of each output that is to have another name. It gets that name at the end,
+/// since until then a variable may go by it.
+fn add_named_outputs(editor: &mut Editor, plan: &Plan, effects: &[String]) {
+    let (mut results, is_input) = (editor.results.clone(), editor.argument_mask());
+    for (result, (name, _)) in results.iter_mut().zip(tensor_outputs(plan, effects)) {
+        let has_it = |name: &&String| editor.tensor_name(*result) == **name && !is_input[result.node.index()];
+        if let Some(name) = name.as_ref().filter(|name| !has_it(name)) {
+            *result = editor.add(Node::forwarder(name, vec![*result], &[editor.dtype(*result).base()])).output(0);
+        }
+    }
+    editor.set_boundary(editor.arguments.clone(), results, editor.control_results.clone());
+}
+
+/// Drops the control edges that order nothing, and then the nodes and functions that are not needed.
+fn prune(graph: &mut Graph) -> Result<()> {
+    let purity = Purity::of(graph);
+    graph.edit(graph.body_indexes(), |editor, _| {
+        drop_inert_waits(editor, &purity);
+        effects::prune(editor, |node| purity.is_optional(node));
+        Ok(())
+    })?;
+    graph.drop_unused_functions([]);
+    Ok(())
+}
+
+fn name_ends(editor: &mut Editor, plan: &Plan, effects: &[String], outcome: &mut Outcome) {
+    let (planned, results): (_, Vec<Output>) = (editor.arguments.clone(), editor.results.clone());
+    let input_names = planned.iter().copied().zip(plan.inputs.iter().map(|(name, _)| name));
+    let output_names =
+        results.iter().map(|result| result.node).zip(tensor_outputs(plan, effects).map(|(name, _)| name));
+    let is_dropped = |(id, name): (NodeId, &Option<String>)| {
+        plan.drops_unused_inputs && name.is_some() && editor.uses(id).len() == 1
+    };
+    let dropped: HashSet<NodeId> = input_names.clone().filter(|&input| is_dropped(input)).map(|(id, _)| id).collect();
+    for (id, name) in input_names.chain(output_names) {
+        name.iter().for_each(|name| editor.take_name(id, name));
+    }
+    outcome.inputs = planned.iter().map(|id| (!dropped.contains(id)).then(|| editor[*id].name.clone())).collect();
+    let mut names = results.iter().map(|&result| editor.tensor_name(result));
+    outcome.outputs =
+        plan.outputs.iter().map(|(_, output)| is_tensor(output, effects).then(|| names.next())?).collect();
+
+    let is_argument = editor.argument_mask();
+    let others =
+        Vec::from_iter(editor.ids().filter(|&id| effects::is_placeholder(&editor[id]) && !is_argument[id.index()]));
+    outcome.other_inputs = others.iter().map(|&id| editor[id].name.clone()).collect();
+    let arguments = planned.into_iter().filter(|id| !dropped.contains(id)).chain(others).collect();
+    editor.set_boundary(arguments, results, editor.control_results.clone());
+    editor.remove(&Vec::from_iter(dropped));
+
+    let paths: HashMap<&[u8], &String> = plan.assets.iter().map(|(_, path)| (path.as_bytes(), path)).collect();
+    let strings = editor.nodes.iter().filter(|node| !paths.is_empty() && *node.outputs == [DataType::DtString]);
+    let used = strings.filter_map(Node::constant_value).filter(|value| value.count() == 1);
+    outcome.assets = used.filter_map(|value| paths.get(value.element_bytes(0)).map(|&path| path.clone())).collect();
+    outcome.assets.sort();
+    outcome.assets.dedup();
+}

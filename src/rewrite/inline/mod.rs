@@ -1,0 +1,139 @@
+//! Puts the nodes of functions in the place of their calls.
+
+mod splice;
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use self::splice::Splice;
+use super::effects::{Purity, has_control_flow};
+use crate::base::error::{Result, Warning, bail, quoted};
+use crate::base::limits;
+use crate::graph::{CallGraph, Editor, Graph, NodeId, Output};
+
+/// How many more nodes may be copied out of functions. Calls that double at each level would
+/// otherwise let a small file ask for any number.
+pub struct Room(usize);
+
+impl Room {
+    pub fn new(graph: &Graph) -> Self {
+        let nodes: usize = graph.bodies().map(|(_, body)| body.nodes.len()).sum();
+        Self(limits::COPIED_NODES + limits::COPIES_OF_A_NODE * nodes)
+    }
+
+    pub fn spend(&mut self, nodes: usize) -> Result<()> {
+        self.check(nodes).inspect(|()| self.0 -= nodes)
+    }
+
+    fn check(&self, nodes: usize) -> Result<()> {
+        if nodes > self.0 {
+            let (allowance, growth) = (limits::COPIED_NODES, limits::COPIES_OF_A_NODE);
+            bail!("its calls expand to too many nodes: the limit is {allowance} and {growth} for each of the input");
+        }
+        Ok(())
+    }
+}
+
+/// Inlines single calls into the bodies of one graph, whose functions must keep their places meanwhile.
+pub struct Inliner<'a> {
+    room: &'a mut Room,
+    purity: Purity,
+    bodies: HashMap<String, usize>,
+    is_recursive: Vec<bool>,
+    /// The body that was last inlined into, and whether it has TF1 control flow.
+    target: Option<(usize, bool)>,
+    /// The functions that could not be inlined, each with the reason.
+    refused: BTreeMap<String, String>,
+}
+
+impl<'a> Inliner<'a> {
+    pub fn new(graph: &Graph, room: &'a mut Room) -> Self {
+        Self {
+            room,
+            purity: Purity::of(graph),
+            bodies: graph.function_indexes().into_iter().map(|(name, index)| (name.to_owned(), index + 1)).collect(),
+            is_recursive: CallGraph::new(graph).recursive(),
+            target: None,
+            refused: BTreeMap::new(),
+        }
+    }
+
+    /// Makes node `call` run function `name` on `inputs`, with the function's own nodes. Returns
+    /// those, or `None` if the node has to stay as it is.
+    pub fn inline(
+        &mut self,
+        editor: &mut Editor,
+        graph: &Graph,
+        call: NodeId,
+        name: &str,
+        inputs: &[Output],
+    ) -> Result<Option<Vec<NodeId>>> {
+        let planned = match self.bodies.get(name).map(|&body| (body, graph.function_of(body))) {
+            Some((body, _)) if self.is_recursive[body] => Err("it is recursive".to_owned()),
+            Some((_, Some(function))) => Splice::plan(editor, call, inputs, function, &self.purity),
+            _ => Err("it is not in the library".to_owned()),
+        };
+        let splice = match planned {
+            Ok(splice) => splice,
+            Err(reason) => {
+                self.refused.entry(name.to_owned()).or_insert(reason);
+                return Ok(None);
+            }
+        };
+        self.room.spend(splice.size())?;
+        let known = self.target.filter(|&(body, _)| body == editor.body_index());
+        let is_guarded = known.map_or_else(|| has_control_flow(editor), |(_, is_guarded)| is_guarded);
+        self.target = Some((editor.body_index(), is_guarded || splice.has_control_flow()));
+        Ok(Some(splice.apply(editor, is_guarded)))
+    }
+
+    /// Inlines every plain call of a body, and those that this brings in.
+    fn flatten(&mut self, editor: &mut Editor, graph: &Graph) -> Result<()> {
+        let mut pending = Vec::from_iter(editor.ids().rev());
+        while let Some(id) = pending.pop() {
+            if let Some(name) = editor[id].callee().map(str::to_owned) {
+                let inputs = editor[id].inputs.clone();
+                pending.extend(self.inline(editor, graph, id, &name, &inputs)?.into_iter().flatten().rev());
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Inlines the plain calls in the main graph and in the functions that stay, and drops the others.
+/// The functions in `kept` stay in any case. The graph must be valid. Returns a warning for each
+/// function whose calls had to be left.
+pub fn inline_calls(graph: &mut Graph, kept: &[String], room: &mut Room) -> Result<Vec<Warning>> {
+    let mut inliner = Inliner::new(graph, room);
+    let sizes = flat_sizes(graph, &inliner.is_recursive);
+    let mut is_done = vec![false; sizes.len()];
+    let mut wave = Vec::from_iter(kept.iter().filter_map(|name| inliner.bodies.get(name).copied()).chain([0]));
+    // What a flat body still names, such as the branches of an If, is a body that stays.
+    while !wave.is_empty() {
+        wave.retain(|&body| !std::mem::replace(&mut is_done[body], true));
+        let has_call = |&body: &usize| graph.body(body).nodes.iter().any(|node| node.callee().is_some());
+        let callers = Vec::from_iter(wave.iter().copied().filter(has_call));
+        graph.edit(callers, |editor, graph| {
+            inliner.room.check(sizes[editor.body_index()] - editor.nodes.len())?;
+            inliner.flatten(editor, graph)
+        })?;
+        let named = wave.iter().flat_map(|&body| &graph.body(body).nodes).flat_map(|node| node.functions());
+        wave = named.filter_map(|name| inliner.bodies.get(name).copied()).collect();
+    }
+    graph.drop_unused_functions(kept.iter().map(String::as_str));
+    let warning =
+        |(name, reason): (String, String)| Warning::new(format!("calls of {} remain: {reason}", quoted(&name)));
+    Ok(inliner.refused.into_iter().map(warning).collect())
+}
+
+/// How many nodes each body has once its plain calls are inlined.
+fn flat_sizes(graph: &Graph, is_recursive: &[bool]) -> Vec<usize> {
+    let calls = CallGraph::by(graph, |node| node.callee());
+    let mut sizes = Vec::from_iter(graph.bodies().map(|(_, body)| body.nodes.len()));
+    for body in calls.callees_first() {
+        let inlined = calls.callees(body).iter().filter(|&&callee| !is_recursive[callee]);
+        sizes[body] = inlined.fold(sizes[body], |size, &callee| size.saturating_add(sizes[callee]));
+    }
+    sizes
+}

@@ -1,0 +1,130 @@
+//! Makes a graph smaller without changing its results. `docs/edit.md` has the rules.
+//!
+//! Each step leaves work for the others, so they run in rounds until the graph stops shrinking.
+
+mod batch_norms;
+mod bypass;
+mod fold;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+use foldhash::HashSet;
+
+use self::fold::Folder;
+use super::branches::{dead_nodes, drop_dead_branches};
+use super::effects::{self, Purity, is_placeholder};
+use super::inline::Room;
+use super::waits::Inert;
+use crate::base::error::Result;
+use crate::graph::{Editor, Graph, Node, NodeId, order, split_port};
+use crate::ops::{Attr, OpKind};
+use crate::shapes::{self, Shapes};
+
+const ROUNDS: usize = 16;
+
+/// Simplifies every body. Of the main graph there stays what its arguments and results need, and
+/// these keep their names. The functions in `kept` stay. The graph must be valid.
+pub fn simplify(graph: &mut Graph, kept: &[String]) -> Result<()> {
+    let mut room = Room::new(graph);
+    for _ in 0..ROUNDS {
+        let size_before = size(graph);
+        drop_dead_branches(graph, &mut room)?;
+        graph.drop_unused_functions(kept.iter().map(String::as_str));
+        let (purity, shapes) = (Purity::of(graph), shapes::infer_from_rules(graph));
+        let is_generic =
+            |&body: &usize| graph.body(body).nodes.iter().any(|node| node.attrs.iter().any(Attr::is_placeholder));
+        let bodies = Vec::from_iter(graph.body_indexes().filter(|body| !is_generic(body)));
+        graph.edit(bodies, |editor, _| {
+            simplify_body(editor, &purity, &shapes);
+            Ok(())
+        })?;
+        if size(graph) == size_before {
+            break;
+        }
+    }
+    graph.drop_unused_functions(kept.iter().map(String::as_str));
+    Ok(())
+}
+
+/// What stays under its name.
+#[derive(Default)]
+pub struct Kept {
+    /// Tensors of the main graph, as `NAME` or `NAME:PORT`, and nodes without outputs. Other names are ignored.
+    pub tensors: Vec<String>,
+    pub functions: Vec<String>,
+}
+
+/// Simplifies a graph whose results are not known. The placeholders stay, and the nodes that nothing
+/// uses, apart from assertions and those that can never run.
+pub fn simplify_keeping_ends(graph: &mut Graph, kept: &Kept) -> Result<()> {
+    let body = &graph.main;
+    let consumers = order::Adjacency::consumers(body);
+    let is_end = |&(id, node): &(NodeId, &Node)| consumers.of(id).is_empty() && !node.is("Assert");
+    let mut ends: HashSet<String> = body.iter().filter(is_end).map(|(_, node)| node.name.clone()).collect();
+    loop {
+        let whole =
+            Vec::from_iter(graph.main.nodes.iter().filter(|node| ends.contains(&node.name)).flat_map(all_tensors));
+        simplify_keeping(graph, whole.iter().chain(&kept.tensors), &kept.functions)?;
+        let dead = dead_nodes(graph).into_iter().filter(|&name| ends.remove(name));
+        if dead.count() == 0 {
+            return Ok(());
+        }
+    }
+}
+
+/// A Merge's second output tells which branch ran, and nobody fetches that.
+fn all_tensors(node: &Node) -> impl Iterator<Item = String> {
+    let count = if node.kind() == OpKind::Merge { 1 } else { node.outputs.len().max(1) };
+    (0..count).map(|port| format!("{}:{port}", node.name))
+}
+
+/// Like [`simplify`], for a main graph that also keeps its placeholders and `tensors`.
+pub fn simplify_keeping<'a>(
+    graph: &mut Graph,
+    tensors: impl Iterator<Item = &'a String>,
+    functions: &[String],
+) -> Result<()> {
+    let body = &mut graph.main;
+    let own = (body.results.len(), body.control_results.len());
+    let (names, mut results, mut nodes) = (body.by_name(), Vec::new(), Vec::new());
+    for (name, port) in tensors.map(|tensor| split_port(tensor.trim_start_matches('^'))) {
+        match names.get(name) {
+            Some(&id) if (port as usize) < body[id].outputs.len() => results.push(id.output(port)),
+            found => nodes.extend(found),
+        }
+    }
+    nodes.extend(body.ids().filter(|&id| is_placeholder(&body[id])));
+    body.results.extend(results);
+    body.control_results.extend(nodes.into_iter().map(|id| (String::new(), id)));
+    let outcome = simplify(graph, functions);
+    graph.main.results.truncate(own.0);
+    graph.main.control_results.truncate(own.1);
+    outcome
+}
+
+/// The nodes, the data edges and the control edges.
+fn size(graph: &Graph) -> [usize; 3] {
+    let nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
+    nodes.fold([0; 3], |[count, inputs, controls], node| {
+        [count + 1, inputs + node.inputs.len(), controls + node.controls.len()]
+    })
+}
+
+fn simplify_body(editor: &mut Editor, purity: &Purity, shapes: &Shapes) {
+    let (mut inert, mut folder) = (Inert::new(editor, purity), Folder::new(purity, shapes));
+    for id in editor.order() {
+        bypass::disarm_assertion(editor, id);
+        inert.settle(editor, id);
+        bypass::drop_implied_waits(editor, id);
+        if !bypass::bypass(editor, id, &inert, shapes) {
+            folder.fold(editor, id, &mut inert);
+        }
+    }
+    inert.settle_control_results(editor);
+    effects::prune(editor, |node| purity.is_pure(node));
+    batch_norms::fold_all(editor);
+    merge::merge_equal(editor, purity);
+    bypass::hollow_out_unread(editor, purity);
+    effects::prune(editor, |node| purity.is_pure(node));
+}
