@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::disk::or_current;
-use crate::base::error::{Error, Result};
+use super::folder::inside;
+use crate::base::error::{Error, Result, bail, quoted};
 
 /// The temporary files and folders that are being written.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -102,12 +103,15 @@ pub struct NewFolder<'a>(&'a Path);
 
 impl NewFolder<'_> {
     /// Makes the file `name`, and the folders on the way to it.
-    pub fn create(&self, name: &str) -> io::Result<File> {
-        let path = self.0.join(name);
+    pub fn create(&self, name: &str) -> Result<File> {
+        let Some(relative) = inside(name.as_ref()) else {
+            bail!("the path {} leads outside the model's folder", quoted(name))
+        };
+        let path = self.0.join(relative);
         // After a signal's cleanup this waits, and makes nothing anew.
         let _paths = unfinished();
         fs::create_dir_all(path.parent().unwrap_or(self.0))?;
-        File::create_new(path)
+        Ok(File::create_new(path)?)
     }
 }
 

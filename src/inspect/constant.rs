@@ -1,18 +1,18 @@
-//! The values of one constant.
+//! The values of one constant or variable.
 
 use std::io::Write;
 
 use serde::Serialize;
 use serde_json::Value as Json;
 
-use super::npy;
 use super::view::{TensorType, View};
 use crate::Model;
-use crate::base::error::{Error, Result, quoted};
-use crate::graph::{Body, Function, Node, NodeId};
+use crate::base::error::{Error, Result, bail, nearest, quoted, quoted_list};
+use crate::graph::{Body, Function, Node, NodeId, split_port};
+use crate::model::variables::Variables;
 use crate::tensor::{Element, EncodedTensor, Tensor};
 
-/// The tensor that a `Const` node holds. Its values are read with its methods, and do not serialize.
+/// The tensor that a `Const` node or a variable holds. Its values are read with its methods, and do not serialize.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Constant {
@@ -20,6 +20,8 @@ pub struct Constant {
     pub name: String,
     /// The function that the node is in.
     pub function: Option<String>,
+    /// For a variable, its key in the checkpoint.
+    pub key: Option<String>,
     /// Its dtype and shape, both fully known.
     #[serde(flatten)]
     pub tensor_type: TensorType,
@@ -53,22 +55,65 @@ pub struct Statistics {
 
 /// The constant of the node `name` in `function`, or else in the main graph. `Identity` nodes, such
 /// as the `weights/read` of a frozen graph, lead to the constant behind them.
+///
+/// If the model has a checkpoint, `name` may also be that of a variable, or a key.
 pub fn constant(model: &Model, name: &str, function: Option<&str>) -> Result<Constant> {
+    find(model, name, function, || model.checkpoint()?.map(|checkpoint| model.variables_in(checkpoint)).transpose())
+}
+
+pub(super) fn find(
+    model: &Model,
+    name: &str,
+    function: Option<&str>,
+    variables: impl FnOnce() -> Result<Option<Variables>>,
+) -> Result<Constant> {
     let view = View::find(&model.graph, function)?;
-    let id = view.node_named(name).map_err(|error| error.with_hint(function_with(model, name)))?;
-    let node = behind_identities(view.body, id);
-    let read = || {
-        let tensor = node.attrs.get("value").and_then(EncodedTensor::of_attr).ok_or_else(|| no_constant(node))??;
-        Ok(Constant {
-            name: node.name.clone(),
-            function: view.function_name(),
-            tensor_type: TensorType::new(tensor.dtype, Some(&tensor.dims)),
-            elements: tensor.count,
-            bytes: tensor.byte_size(),
-            tensor: tensor.decode()?,
-        })
-    };
-    read().map_err(|error: Error| error.context(node.label(function)))
+    let node = view.node_named(name).map(|id| behind_identities(view.body, id));
+    let has_value = node.as_ref().is_ok_and(|node| node.attrs.get("value").is_some());
+    if !has_value
+        && function.is_none()
+        && let Some(variables) = variables()?
+    {
+        let variable_node = node.as_ref().ok().filter(|node| node.is_variable());
+        let name = variable_node.map_or(name, |node| &node.name);
+        if let Some(constant) = saved(&variables, name)? {
+            return Ok(constant);
+        } else if node.is_err() && function_with(model, name).is_none() {
+            let names = view
+                .body
+                .nodes
+                .iter()
+                .map(|node| &*node.name)
+                .chain(variables.checkpoint.entries().map(|(key, _)| key));
+            return Err(Error::new(format!("no node, variable or key is named {}", quoted(name)))
+                .with_hint(nearest(name, names)));
+        }
+    }
+    let node = node.map_err(|error| error.with_hint(function_with(model, name)))?;
+    let tensor = value_of(node).map_err(|error| error.context(node.label(function)))?;
+    Ok(Constant { function: view.function_name(), ..Constant::new(&node.name, None, tensor) })
+}
+
+/// The value in the checkpoint for a variable or a key of this name.
+fn saved(variables: &Variables, name: &str) -> Result<Option<Constant>> {
+    if let Some(variable) = variables.get(split_port(name).0) {
+        let key = variable.source.as_ref().map(|source| source.key.clone());
+        return Ok(Some(Constant::new(&variable.name, key, variables.value(variable)?)));
+    }
+    let checkpoint = &variables.checkpoint;
+    let mut keys = vec![name.to_owned()];
+    if checkpoint.entry(name).is_none() {
+        keys = checkpoint.variable_names()?.into_iter().filter(|(_, own)| own == name).map(|(key, _)| key).collect();
+    }
+    match &keys[..] {
+        [] => Ok(None),
+        [key] => Ok(Some(Constant::new(name, Some(key.clone()), checkpoint.read(key)?))),
+        _ => bail!("several variables are named {}; their keys are {}", quoted(name), quoted_list(&keys)),
+    }
+}
+
+pub(super) fn value_of(node: &Node) -> Result<Tensor> {
+    node.attrs.get("value").and_then(EncodedTensor::of_attr).ok_or_else(|| no_constant(node))??.decode()
 }
 
 fn function_with(model: &Model, name: &str) -> Option<String> {
@@ -87,14 +132,28 @@ fn behind_identities(body: &Body, id: NodeId) -> &Node {
 
 fn no_constant(node: &Node) -> Error {
     match &*node.op.name {
-        _ if node.is_variable() => Error::new("it is a variable, whose value is in a checkpoint and not in the graph"),
+        _ if node.is_variable() => Error::new("it is a variable, and no checkpoint with its value is beside the graph")
+            .with_option("checkpoint"),
         "Const" => Error::new("it has no tensor in the attribute 'value'"),
         op => Error::new(format!("it is no constant: its op is {}", quoted(op)))
-            .with_hint("`graphdef nodes FILE --op Const` lists the constants".to_owned()),
+            .with_hint("`graphdef weights` lists the variables or constants".to_owned()),
     }
 }
 
 impl Constant {
+    fn new(name: &str, key: Option<String>, tensor: Tensor) -> Self {
+        let tensor_type = TensorType::new(tensor.dtype(), Some(tensor.shape()));
+        Self {
+            name: name.to_owned(),
+            function: None,
+            key,
+            tensor_type,
+            elements: tensor.count(),
+            bytes: tensor.byte_size(),
+            tensor,
+        }
+    }
+
     /// The values.
     pub fn tensor(&self) -> &Tensor {
         &self.tensor
@@ -133,9 +192,8 @@ impl Constant {
         Some(Statistics { min: Some(min), max: Some(max), mean, std, ..figures })
     }
 
-    /// Writes a file that `numpy.load` reads. Floats that NumPy lacks become `float32`, narrow and
-    /// quantized integers plain ones, and strings fixed-width bytes.
+    /// Writes a file that `numpy.load` reads, as [`Tensor::write_npy`] does.
     pub fn write_npy(&self, out: &mut dyn Write) -> Result<()> {
-        npy::write(&self.tensor, out)
+        self.tensor.write_npy(out)
     }
 }

@@ -85,6 +85,12 @@ pub(crate) fn best_guess(model: &Model) -> [Vec<String>; 2] {
         .map(|side| side.iter().filter(|one| one.is_chosen).map(|one| body.tensor_name(one.tensor)).collect())
 }
 
+/// The tensors that a graph most likely computes, whatever signatures its container has.
+pub fn likely_outputs(model: &Model) -> Vec<String> {
+    let [_, outputs] = best_guess(model);
+    outputs
+}
+
 /// The shape that a queue declares for its items, which inference, like TensorFlow's, may not use.
 fn dequeued_shape(body: &Body, tensor: Output) -> Option<Vec<Option<u64>>> {
     let node = &body[tensor.node];
@@ -118,7 +124,7 @@ fn signatures(model: &Model, shapes: &Shapes) -> BTreeMap<String, Signature> {
         all.map(|(key, name, info)| (key.clone(), endpoint(name, info, format!("'{key}' of signature {signature}"))))
             .collect()
     };
-    let convert = |(key, def): (&String, &crate::proto::SignatureDef)| {
+    let describe = |(key, def): (&String, &crate::proto::SignatureDef)| {
         (
             key.clone(),
             Signature {
@@ -128,7 +134,7 @@ fn signatures(model: &Model, shapes: &Shapes) -> BTreeMap<String, Signature> {
             },
         )
     };
-    public.into_iter().map(convert).collect()
+    public.into_iter().map(describe).collect()
 }
 
 /// The plain tensors of a signature's entry: key, name, and the entry if it gives their type.

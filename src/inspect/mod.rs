@@ -4,12 +4,13 @@
 //! |---|---|---|
 //! | [`summarize`] | `graphdef inspect` | What the model holds, with its inputs and outputs ranked |
 //! | [`nodes`] | `graphdef nodes` | Nodes with their edges and attributes |
-//! | [`constant`] | `graphdef tensor` | The values of one constant |
+//! | [`constant`] | `graphdef tensor` | The values of one constant or variable |
+//! | [`Weights`] | `graphdef weights` | All of them, also from a checkpoint alone |
 //! | [`check`] | `graphdef check` | Every problem, with its cure |
 //! | [`diff`] | `graphdef diff` | What tells two graphs apart |
 //! | [`draw`] | `graphdef draw` | A picture |
 //!
-//! Only [`constant`] and [`diff`] read weights. The answers serialize to the JSON that
+//! Only [`constant`], [`Weights`] and [`diff`] read weights. The answers serialize to the JSON that
 //! `docs/inspect.md` describes. Names in them are as the file has them, control characters included.
 //!
 //! ```
@@ -35,20 +36,21 @@ pub(crate) mod ends;
 mod guess;
 mod inventory;
 mod nodes;
-mod npy;
 mod roles;
 mod summary;
 mod view;
+mod weights;
 
 pub use check::{Finding, Severity, check};
 pub use constant::{Constant, Statistics, constant};
 pub use diff::{Difference, diff};
 pub use draw::{DrawOptions, Drawing, draw};
-pub use ends::{Endpoint, Signature};
+pub use ends::{Endpoint, Signature, likely_outputs};
 pub use inventory::{Condition, FunctionSummary, Loop, Sharding, StoredTensor, Totals};
 pub use nodes::{NodeFilter, NodeInfo, nodes};
 pub use summary::{Summary, summarize};
 pub use view::TensorType;
+pub use weights::{Weight, WeightFilter, Weights, WeightsFormat};
 
 /// The `schema_version` of every JSON document. It rises when a key goes away or changes its
 /// meaning, and not when one is added.

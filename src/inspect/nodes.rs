@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use regex_lite::Regex;
 use serde::Serialize;
 
 use super::attrs;
-use super::view::{TensorType, View, outputs_of};
+use super::view::{TensorType, View, name_pattern, outputs_of};
 use crate::Model;
-use crate::base::error::{Error, Result, quoted};
+use crate::base::error::Result;
 use crate::graph::NodeId;
 use crate::graph::order::Adjacency;
 use crate::shapes::{self, Shapes};
@@ -55,11 +54,7 @@ pub struct NodeInfo {
 ///
 /// Fails if the regular expression is not valid or the function does not exist.
 pub fn nodes<'a>(model: &'a Model, filter: &NodeFilter) -> Result<impl Iterator<Item = NodeInfo> + use<'a>> {
-    let compile = |pattern: &str| {
-        Regex::new(pattern)
-            .map_err(|cause| Error::new(format!("{} is not a valid regular expression: {cause}", quoted(pattern))))
-    };
-    let pattern = filter.name.as_deref().map(compile).transpose()?;
+    let pattern = filter.name.as_deref().map(name_pattern).transpose()?;
     let views = match filter.everywhere {
         true => View::all(&model.graph).collect(),
         false => vec![View::find(&model.graph, filter.function.as_deref())?],

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use regex_lite::Regex;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result, nearest, quoted};
@@ -94,4 +95,10 @@ impl<'a> View<'a> {
 
 pub(super) fn outputs_of(id: NodeId, node: &Node) -> impl Iterator<Item = Output> + use<> {
     (0..node.outputs.len() as u32).map(move |port| id.output(port))
+}
+
+/// The regular expression of a filter on names.
+pub(super) fn name_pattern(pattern: &str) -> Result<Regex> {
+    Regex::new(pattern)
+        .map_err(|cause| Error::new(format!("{} is not a valid regular expression: {cause}", quoted(pattern))))
 }

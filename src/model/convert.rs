@@ -39,6 +39,14 @@ pub fn convert(
 }
 
 impl ModelFile {
+    /// The message that [`Self::convert`] writes with these options.
+    pub fn converted_container(&self, options: &ConvertOptions) -> Container {
+        match &self.source {
+            Source::Protobuf(message) if options.keep_container => message.container,
+            _ => Container::GraphDef,
+        }
+    }
+
     /// What [`convert`] does with the content of a file.
     pub fn convert(&self, options: &ConvertOptions, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
         let mut warnings = self.warnings.clone();

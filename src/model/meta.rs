@@ -8,6 +8,8 @@ use prost::Message;
 use crate::base::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
 use crate::proto::container::Container;
 use crate::proto::meta_graph_def::MetaInfoDef;
+use crate::proto::schema;
+use crate::proto::unknown::UnknownFields;
 use crate::proto::wire::{self, DELIMITED, Reader, VARINT};
 use crate::proto::{
     AssetFileDef, CollectionDef, MetaGraphDef, OpDef, SavedObjectGraph, SaverDef, SignatureDef, collection_def,
@@ -23,8 +25,8 @@ pub const META_GRAPHS_FIELD: u32 = 2;
 /// The signature with which TensorFlow 2 names the node to run after loading.
 pub const INIT_OP_SIGNATURE: &str = "__saved_model_init_op";
 
-/// The collections with which older writers do so, by precedence.
-const INIT_OP_COLLECTIONS: [&str; 3] = ["saved_model_main_op", "legacy_init_op", "serving_init_op"];
+/// The collections with which older SavedModels do so, by precedence.
+pub const INIT_OP_COLLECTIONS: [&str; 2] = ["saved_model_main_op", "legacy_init_op"];
 
 /// The collection in which older writers list assets.
 const ASSETS_COLLECTION: &str = "saved_model_assets";
@@ -120,9 +122,15 @@ impl Meta {
         if let Some(signature) = self.signatures.get(INIT_OP_SIGNATURE) {
             return signature.outputs.values().flat_map(|info| info.tensor_names()).collect();
         }
-        let collections = INIT_OP_COLLECTIONS.into_iter().chain(["table_initializer"]);
+        let collections = INIT_OP_COLLECTIONS.into_iter().chain(["serving_init_op", "table_initializer"]);
         let names = collections.map(|name| self.node_list(name)).find(|names| !names.is_empty());
         names.unwrap_or_default().iter().map(String::as_str).collect()
+    }
+
+    /// Whether a SavedModel's loader finds a node to run.
+    pub fn has_init_op(&self) -> bool {
+        let is_listed = |name: &&str| !self.node_list(name).is_empty();
+        self.signatures.contains_key(INIT_OP_SIGNATURE) || INIT_OP_COLLECTIONS.iter().any(is_listed)
     }
 
     /// Each file of the folder `assets`, with the tensor that a loader feeds its path to.
@@ -133,6 +141,20 @@ impl Meta {
     pub fn decode_object_graph(&self) -> Result<Option<SavedObjectGraph>> {
         let decoded = self.object_graph.clone().map(SavedObjectGraph::decode).transpose();
         decoded.map_err(|cause| Error::from(cause).context("the object graph"))
+    }
+
+    /// Says which fields that the schemas lack get lost if this is written.
+    pub fn unknown_fields_warning(&self) -> Result<Option<Warning>> {
+        let mut unknown = UnknownFields::default();
+        for record in
+            wire::records(&self.original).filter(|record| ![GRAPH_FIELD, OBJECT_GRAPH_FIELD].contains(&record.number))
+        {
+            match schema::META_GRAPH_DEF.field_on_wire(record.number, record.wire_type).map(|field| field.kind) {
+                Some(schema::Kind::Message(message)) => unknown.scan(message, record.bytes)?,
+                _ => unknown.insert(&schema::META_GRAPH_DEF, record.number),
+            }
+        }
+        Ok(unknown.warning())
     }
 
     /// Says which MetaGraphDef was taken, if there were others.

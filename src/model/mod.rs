@@ -1,6 +1,8 @@
 //! A model file, opened: its graph, and what the file holds around it.
 
+pub(crate) mod assemble;
 pub(crate) mod convert;
+mod encode;
 mod events;
 pub(crate) mod file;
 mod foreign;
@@ -10,8 +12,12 @@ mod locate;
 pub(crate) mod meta;
 pub(crate) mod module;
 mod problems;
+pub(crate) mod references;
+pub(crate) mod refit;
 pub(crate) mod restores;
+pub(crate) mod save;
 mod side_files;
+pub(crate) mod signatures;
 pub(crate) mod source;
 mod tfjs;
 pub(crate) mod variables;
@@ -140,6 +146,11 @@ impl Model {
     /// What was around the graph in its file. `None` for a graph that was made of MLIR.
     pub fn container(&self) -> Option<Container> {
         self.stored_as.map(|(container, _)| container)
+    }
+
+    /// Whether the container has a signature that can be called.
+    pub fn has_signature(&self) -> bool {
+        self.meta.default_signature().is_some()
     }
 
     /// What the user should know about how the model was read or exported.

@@ -9,8 +9,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::base::error::{Error, Result, bail};
 use crate::checkpoint::Region;
-use crate::graph::{Body, Graph, Node, NodeId, Output, split_port};
-use crate::ops::{Attr, Origin};
+use crate::graph::{Body, Graph, Node, NodeId, Output, order, split_port};
 use crate::proto::{DataType, SaverDef};
 
 /// One tensor that a saver reads from a checkpoint.
@@ -48,27 +47,14 @@ pub fn find(graph: &Graph, saver: Option<&SaverDef>) -> Result<Vec<Restore>> {
         seen_calls: HashSet::default(),
         steps_left: 64 * node_count + (1 << 20),
     };
-    search.visit(
-        &graph.main,
-        &root.map_or_else(|| graph.main.ids().collect(), |root| fan_in(&graph.main, root)),
-        &[],
-    )?;
+    let is_needed = root.map(|root| order::needed_by(&graph.main, [root]));
+    let nodes = graph.main.ids().filter(|id| is_needed.as_ref().is_none_or(|is_needed| is_needed[id.index()]));
+    search.visit(&graph.main, &Vec::from_iter(nodes), &[])?;
     while let Some((function, arguments)) = search.calls.pop_front() {
         let body = &graph.functions[function].body;
         search.visit(body, &Vec::from_iter(body.ids()), &arguments)?;
     }
     Ok(search.restores)
-}
-
-/// `root` and all that it waits for, in the order of the file.
-fn fan_in(body: &Body, root: NodeId) -> Vec<NodeId> {
-    let (mut is_reached, mut pending) = (vec![false; body.nodes.len()], vec![root]);
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[id.index()], true) {
-            pending.extend(body[id].predecessors());
-        }
-    }
-    body.ids().filter(|id| is_reached[id.index()]).collect()
 }
 
 struct Search<'a> {
@@ -104,8 +90,8 @@ impl Search<'_> {
             }
         }
         for node in nodes.iter().map(|&id| &body[id]) {
-            let callee = self.callee(node);
-            if callee.is_none() && !matches!(&*node.op.name, "Assign" | "AssignVariableOp") {
+            let callee = node.callee().and_then(|name| self.functions.get(name).copied());
+            if callee.is_none() && !matches!(node.builtin_op(), "Assign" | "AssignVariableOp") {
                 continue;
             }
             let inputs = node.inputs.iter().map(|&input| self.meaning(body, input, &meanings));
@@ -123,16 +109,6 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// The function that a node calls with all its inputs.
-    fn callee(&self, node: &Node) -> Option<usize> {
-        let name = match &*node.op.name {
-            name if node.op.origin == Origin::Function => name,
-            "StatefulPartitionedCall" | "PartitionedCall" => &node.attr("f").and_then(Attr::func)?.name,
-            _ => return None,
-        };
-        self.functions.get(name).copied()
-    }
-
     /// Looks back through the nodes that only pass a value on.
     fn meaning(&mut self, body: &Body, mut tensor: Output, meanings: &HashMap<Output, Meaning>) -> Result<Meaning> {
         let mut is_reshaped = false;
@@ -145,7 +121,8 @@ impl Search<'_> {
                 return Ok(meaning);
             }
             let node = &body[tensor.node];
-            let passes_on = matches!(&*node.op.name, "Identity" | "IdentityN" | "RefIdentity" | "DeepCopy" | "Reshape");
+            let passes_on =
+                matches!(node.builtin_op(), "Identity" | "IdentityN" | "RefIdentity" | "DeepCopy" | "Reshape");
             let Some(&source) = node.inputs.get(tensor.port as usize).filter(|_| passes_on) else {
                 return Ok(Meaning::Other);
             };
@@ -156,7 +133,7 @@ impl Search<'_> {
 
 /// What each output of a node reads. Nothing unless it is a restore op whose keys are constants.
 fn restores_of(body: &Body, node: &Node) -> Result<Vec<Restore>> {
-    let needs_v1 = match &*node.op.name {
+    let needs_v1 = match node.builtin_op() {
         "RestoreV2" => false,
         "RestoreSlice" | "Restore" => true,
         _ => return Ok(Vec::new()),

@@ -1,15 +1,16 @@
-//! Writing a graph.
+//! Writing a graph, alone or in its container's message.
 
 use std::io::Write;
 
-use super::Model;
+use super::meta::Meta;
+use super::{Model, encode};
 use crate::base::error::{Result, Warning, quoted};
 use crate::graph::{self, Graph, Memo};
 use crate::ops::Attr;
-use crate::proto::container::Encoding;
+use crate::proto::container::{Container, Encoding};
+use crate::proto::json;
 use crate::proto::sink::BinarySink;
 use crate::proto::text::TextSink;
-use crate::proto::{json, schema};
 
 /// The C++ protobuf library, and so TensorFlow, reads no larger message.
 pub const LARGEST_LOADABLE: u64 = i32::MAX as u64;
@@ -18,6 +19,23 @@ impl Model {
     /// Writes the graph as a bare GraphDef. Weights are streamed, not copied, except into JSON.
     pub fn write(&self, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
         graph(&self.graph, encoding, out)
+    }
+
+    /// The kind that the model is written as: the one that it came from, or a GraphDef if that cannot be written.
+    pub fn written_container(&self) -> Container {
+        let is_writable = |container: &Container| matches!(container, Container::MetaGraphDef | Container::SavedModel);
+        self.container().filter(is_writable).unwrap_or(Container::GraphDef)
+    }
+
+    /// Writes the message of [`Self::written_container`]. [`Self::save`] writes the files beside it too.
+    pub fn write_container(&self, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
+        let container = self.written_container();
+        let mut warnings = Vec::new();
+        if container != Container::GraphDef {
+            warnings.extend(self.meta.unknown_fields_warning()?);
+        }
+        warnings.extend(message(container, &self.graph, &self.meta, encoding, out)?);
+        Ok(warnings)
     }
 
     /// Removes each attribute that has its op's default value, so that a runtime which is older
@@ -34,21 +52,31 @@ impl Model {
 }
 
 pub(crate) fn graph(graph: &Graph, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
+    message(Container::GraphDef, graph, &Meta::default(), encoding, out)
+}
+
+fn message(
+    container: Container,
+    graph: &Graph,
+    meta: &Meta,
+    encoding: Encoding,
+    out: &mut dyn Write,
+) -> Result<Vec<Warning>> {
     let size = match encoding {
         Encoding::Binary => {
             let mut sink = BinarySink::new(out);
-            graph::encode(graph, &mut sink)?;
+            encode::container(container, graph, meta, &mut sink)?;
             sink.finish()?
         }
         Encoding::Text => {
-            let mut sink = TextSink::new(&schema::GRAPH_DEF, out);
-            graph::encode(graph, &mut sink)?;
+            let mut sink = TextSink::new(container.message(), out);
+            encode::container(container, graph, meta, &mut sink)?;
             sink.finish()?
         }
         Encoding::Json => {
             let mut wire = Vec::new();
-            let warnings = self::graph(graph, Encoding::Binary, &mut wire)?;
-            return json::print(&schema::GRAPH_DEF, wire.into(), out).map(|()| warnings);
+            let warnings = message(container, graph, meta, Encoding::Binary, &mut wire)?;
+            return json::print(container.message(), wire.into(), out).map(|()| warnings);
         }
     };
     Ok(Vec::from_iter((size > LARGEST_LOADABLE).then(|| too_large(graph, size))))

@@ -1,5 +1,7 @@
 //! Tells by content which message a file holds, and in which encoding.
 
+use std::path::Path;
+
 use super::schema::{self, MessageType};
 use super::wire::{self, delimited, records};
 
@@ -29,6 +31,18 @@ pub enum Encoding {
     Text,
     /// Protobuf's JSON mapping.
     Json,
+}
+
+impl Encoding {
+    /// The encoding that a file's extension stands for, if any.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match &*path.extension()?.to_string_lossy().to_ascii_lowercase() {
+            "pb" | "binpb" | "meta" => Some(Self::Binary),
+            "pbtxt" | "txtpb" | "textproto" | "prototxt" | "txt" => Some(Self::Text),
+            "json" => Some(Self::Json),
+            _ => None,
+        }
+    }
 }
 
 impl Container {

@@ -3,6 +3,7 @@
 mod element;
 mod encode;
 mod encoded;
+pub(crate) mod files;
 mod native;
 mod shape;
 

@@ -148,7 +148,7 @@ mod tensor {
     fn what_is_no_constant_is_named() {
         let model = read(&floats("w VariableV2; w/read Identity w; a Identity b; b Identity a"));
         let error = |name| inspect::constant(&model, name, None).unwrap_err().to_string();
-        assert_eq!(error("w/read"), "node 'w': it is a variable, whose value is in a checkpoint and not in the graph");
+        assert_eq!(error("w/read"), "node 'w': it is a variable, and no checkpoint with its value is beside the graph");
         assert!(error("a").ends_with("it is no constant: its op is 'Identity'"));
         assert_eq!(error("v"), "no node is named 'v'");
     }

@@ -4,17 +4,21 @@ use std::path::PathBuf;
 
 use graphdef::ConvertOptions;
 
-use crate::destination::Destination;
+use crate::destination::{self, Destination};
 use crate::open::{self, OpenFlags};
-use crate::shared::report::Failure;
+use crate::shared::report::{Failure, warn};
 
 /// Write a model's GraphDef as binary, text or JSON, without going through MLIR
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    mut_arg("destination", destination::with_long_name),
+    after_help = "\
 Examples:
   graphdef convert model.pb -o model.pbtxt
   graphdef convert saved_model/ --tags serve -o graph.pb
-  graphdef convert saved_model.pb --keep-container -o saved_model.pbtxt")]
+  graphdef convert saved_model.pb --keep-container -o saved_model.pbtxt
+  graphdef convert frozen.pb --format saved-model -o served/"
+)]
 pub struct Convert {
     /// A GraphDef, MetaGraphDef or SavedModel (file or folder); binary, text, JSON or gzip
     #[arg(default_value = "-")]
@@ -33,14 +37,23 @@ pub struct Convert {
 
 impl Convert {
     pub fn run(self) -> Result<(), Failure> {
-        if self.strip_default_attrs {
+        if self.destination.wants_saved_model() || self.strip_default_attrs {
             let (file, mut model) = self.open.open_protobuf(&self.file)?;
-            model.strip_default_attrs();
-            return self.destination.write(&file, |encoding, out| model.write(encoding, out));
+            if self.strip_default_attrs {
+                model.strip_default_attrs();
+            }
+            if !self.destination.wants_saved_model() {
+                let reported = model.warnings().len();
+                model = model.into_graph_def();
+                warn(&file, &model.warnings()[reported..]);
+            }
+            return self.destination.save(&file, model, &[], &[]);
         }
         let (path, file) = open::find(&self.file)?;
         let mut options = ConvertOptions::default();
-        (options.tags, options.keep_container) = (self.open.tags, self.keep_container);
-        self.destination.write(&path, |encoding, out| file.convert(&options, encoding, out))
+        (options.tags, options.keep_container) =
+            (self.open.tags, self.keep_container && !self.destination.wants_graph_def());
+        self.destination
+            .write(&path, file.converted_container(&options), |encoding, out| file.convert(&options, encoding, out))
     }
 }

@@ -1,54 +1,122 @@
-//! Where a GraphDef is written, and in which encoding.
+//! Where a model is written, as which kind, and in which encoding.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use graphdef::{Encoding, Warning};
+use graphdef::{Container, Encoding, Model, SaveOptions, Warning, inspect};
 
-use crate::shared::output;
-use crate::shared::report::{Failure, warn};
+use crate::shared::report::{At, Failure, note, warn};
+use crate::shared::{is_dash, output};
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Binary,
     Text,
     Json,
+    /// A SavedModel's folder, for serving
+    SavedModel,
+    /// The graph without its container
+    GraphDef,
 }
 
 #[derive(clap::Args)]
 pub struct Destination {
-    /// Where to write the GraphDef
-    #[arg(short = 'o', long = "output", value_name = "FILE", default_value = "-")]
-    path: PathBuf,
-    /// [default: text for .pbtxt, .txtpb, .textproto, .prototxt, .txt and a terminal; json for .json; else binary]
+    /// Where to write the result
+    #[arg(short = 'o', value_name = "PATH", default_value = "-")]
+    destination: PathBuf,
+    /// The encoding, or another kind of model, such as saved-model
+    ///
+    /// The default is text for .pbtxt, .txtpb, .textproto, .prototxt, .txt and a terminal; json for .json; else binary.
     #[arg(long)]
     format: Option<Format>,
 }
 
+/// Lets `-o` be spelled `--output`, for a command in which that names no tensor.
+pub fn with_long_name(destination: clap::Arg) -> clap::Arg {
+    destination.long("output")
+}
+
 impl Destination {
     pub fn is_stdout(&self) -> bool {
-        crate::shared::is_dash(&self.path)
+        is_dash(&self.destination)
     }
 
+    pub fn wants_saved_model(&self) -> bool {
+        self.format == Some(Format::SavedModel)
+    }
+
+    pub fn wants_graph_def(&self) -> bool {
+        self.format == Some(Format::GraphDef)
+    }
+
+    /// Writes the model as the kind that it is, unless `--format` asks for another. A SavedModel that is
+    /// made here gets a signature of these tensors.
+    pub fn save(&self, input: &Path, mut model: Model, inputs: &[String], outputs: &[String]) -> Result<(), Failure> {
+        let reported = model.warnings().len();
+        if self.wants_saved_model() {
+            model = as_saved_model(input, model, inputs, outputs)?;
+        } else if self.wants_graph_def() {
+            model = model.into_graph_def();
+        }
+        warn(input, &model.warnings()[reported..]);
+        // Exiting frees it faster.
+        let model = std::mem::ManuallyDrop::new(model);
+        if self.is_stdout() || output::is_terminal(&self.destination) {
+            if self.wants_saved_model() {
+                return Err(Failure::because(input, "a SavedModel is a folder; give -o FOLDER"));
+            }
+            return self.write(input, model.written_container(), |encoding, out| model.write_container(encoding, out));
+        }
+        let mut options = SaveOptions::default();
+        options.encoding = self.encoding();
+        output::to_disk(input, || model.save(&self.destination, &options)).map(|warnings| warn(input, &warnings))
+    }
+
+    /// Runs `write`, which gives the message of this container.
     pub fn write(
         &self,
         input: &Path,
+        container: Container,
         write: impl FnOnce(Encoding, &mut dyn Write) -> graphdef::Result<Vec<Warning>>,
     ) -> Result<(), Failure> {
-        let is_terminal = output::is_terminal(&self.path);
-        let extension = self.path.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let encoding = match (self.format, &*extension) {
-            (Some(Format::Binary), _) if is_terminal => {
+        let path = &self.destination;
+        let encoding = match (self.encoding(), output::is_terminal(path)) {
+            (Some(Encoding::Binary), true) => {
                 return Err(Failure::because(
                     input,
                     "binary is not written to a terminal; give -o FILE or --format text",
                 ));
             }
-            (Some(Format::Text), _) | (None, "pbtxt" | "txtpb" | "textproto" | "prototxt" | "txt") => Encoding::Text,
-            (Some(Format::Json), _) | (None, "json") => Encoding::Json,
-            (None, _) if is_terminal => Encoding::Text,
-            (Some(Format::Binary) | None, _) => Encoding::Binary,
+            (Some(encoding), _) => encoding,
+            (None, true) => Encoding::Text,
+            (None, false) => Encoding::of_path(path).unwrap_or(Encoding::Binary),
         };
-        output::write(&self.path, input, |out| write(encoding, out)).map(|warnings| warn(input, &warnings))
+        let warnings = match self.is_stdout() {
+            true => output::write(path, input, |out| write(encoding, out)),
+            false => output::to_disk(input, || {
+                graphdef::write_model_file(path, container, output::counted(|out| write(encoding, out)))
+            }),
+        };
+        warnings.map(|warnings| warn(input, &warnings))
     }
+
+    fn encoding(&self) -> Option<Encoding> {
+        match self.format? {
+            Format::Binary => Some(Encoding::Binary),
+            Format::Text => Some(Encoding::Text),
+            Format::Json => Some(Encoding::Json),
+            Format::SavedModel | Format::GraphDef => None,
+        }
+    }
+}
+
+/// Where neither the command line nor the model names outputs, they are guessed.
+fn as_saved_model(input: &Path, model: Model, inputs: &[String], outputs: &[String]) -> Result<Model, Failure> {
+    if !outputs.is_empty() || model.has_signature() {
+        return model.into_saved_model(inputs, outputs).at(input);
+    }
+    let outputs = inspect::likely_outputs(&model);
+    let model = model.into_saved_model(inputs, &outputs).at(input)?;
+    note(input, &format!("no outputs were named, so the signature has the likeliest: {}", outputs.join(", ")));
+    Ok(model)
 }

@@ -1,21 +1,24 @@
 //! `graphdef export`
 
-use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use graphdef::{ExportOptions, Module};
+use graphdef::{Container, ExportOptions, Module, ReadOptions};
 
-use crate::destination::Destination;
+use crate::destination::{self, Destination};
 use crate::open::{self, OpDefFlags};
 use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
 
 /// Translate MLIR to a GraphDef: islands of any size, or plain functions
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(
+    mut_arg("destination", destination::with_long_name),
+    after_help = "\
 Examples:
   graphdef export model.mlir -o model.pb
-  graphdef export compiled.mlir --entry serve --strip-default-attrs -o model.pbtxt")]
+  graphdef export compiled.mlir --entry serve --strip-default-attrs -o model.pbtxt
+  graphdef export edited.mlir --container saved_model/ -o new_model/"
+)]
 pub struct Export {
     /// MLIR text
     #[arg(default_value = "-")]
@@ -25,6 +28,12 @@ pub struct Export {
     /// The function that becomes the main graph [default: main]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
+    /// Put the graph back into this SavedModel or MetaGraphDef, and write that with its variables and assets
+    #[arg(long, value_name = "MODEL")]
+    container: Option<PathBuf>,
+    /// Pick the MetaGraph whose graph is replaced [default: serve, untagged, or the first]
+    #[arg(long, value_name = "TAG,...", value_delimiter = ',', requires = "container")]
+    tags: Option<Vec<String>>,
     /// Leave out attributes that have their default value, for older runtimes
     #[arg(long)]
     strip_default_attrs: bool,
@@ -38,12 +47,24 @@ impl Export {
         options.entry = self.entry.as_deref().map(open::function_name);
         options.op_defs = self.op_defs.read()?;
         let (text, file) = (input::read(&self.file)?, self.file);
-        // Exiting frees it faster.
-        let mut model = ManuallyDrop::new(Module::parse(text).and_then(|module| module.export(&options)).at(&file)?);
+        let mut model = Module::parse(text).and_then(|module| module.export(&options)).at(&file)?;
         warn(&file, model.warnings());
         if self.strip_default_attrs {
             model.strip_default_attrs();
         }
-        self.destination.write(&file, |encoding, out| model.write(encoding, out))
+        if let Some(path) = &self.container {
+            let mut options = ReadOptions::default();
+            (options.tags, options.refuse_mlir) = (self.tags, true);
+            let (path, container) = open::decode(path, &options)?;
+            if container.written_container() == Container::GraphDef {
+                return Err(Failure::because(
+                    &path,
+                    "this is no SavedModel or MetaGraphDef, so it has no place for a graph",
+                ));
+            }
+            model = container.with_graph_of(model).at(&file)?;
+            warn(&file, model.warnings());
+        }
+        self.destination.save(&file, model, &[], &[])
     }
 }

@@ -1,7 +1,6 @@
 //! `graphdef freeze`
 
 use std::io::{self, Write};
-use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use graphdef::{Checkpoint, FreezeOptions, FreezeReport, Frozen, FrozenTensor, Input, Model};
@@ -13,7 +12,7 @@ use crate::shared::report::{At, Failure, warn};
 
 /// Make one graph without variables or calls, with the checkpoint's values as constants
 #[derive(clap::Args)]
-#[command(mut_arg("path", |flag| flag.long(None)), after_help = "\
+#[command(after_help = "\
 Examples:
   graphdef freeze saved_model/ -o frozen.pb
   graphdef freeze saved_model/ --signature classify --simplify -o frozen.pb
@@ -77,12 +76,10 @@ impl Arguments {
         let mut options = FreezeOptions::default();
         (options.signature, options.inputs, options.outputs) = (self.signature, self.inputs, self.outputs);
         options.simplify = self.simplify;
-        // Exiting frees it faster.
-        let frozen = ManuallyDrop::new(self.freeze.freeze(&file, model, options)?);
-        self.destination.write(&file, |encoding, out| frozen.model.write(encoding, out))?;
-        let print = |out: &mut dyn Write| {
-            if self.json { print::json(out, &frozen.report) } else { describe(out, &frozen.report) }
-        };
+        let Frozen { model, report, .. } = self.freeze.freeze(&file, model, options)?;
+        let names = |tensors: &[FrozenTensor]| Vec::from_iter(tensors.iter().map(|tensor| tensor.name.clone()));
+        self.destination.save(&file, model, &names(&report.inputs), &names(&report.outputs))?;
+        let print = |out: &mut dyn Write| if self.json { print::json(out, &report) } else { describe(out, &report) };
         if self.destination.is_stdout() { to_stderr(print) } else { print::to_stdout(print) }
     }
 }

@@ -15,6 +15,7 @@ mod print;
 #[path = "../shared/mod.rs"]
 mod shared;
 mod tensor;
+mod weights;
 
 use std::process::ExitCode;
 
@@ -48,6 +49,7 @@ enum Command {
     Inspect(inspect::Arguments),
     Nodes(nodes::Arguments),
     Tensor(tensor::Arguments),
+    Weights(weights::Arguments),
     Check(check::Arguments),
     Diff(diff::Arguments),
     Draw(draw::Arguments),
@@ -69,6 +71,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Inspect(command) => command.run()?,
         Command::Nodes(command) => command.run()?,
         Command::Tensor(command) => command.run()?,
+        Command::Weights(command) => command.run()?,
         Command::Check(command) => return command.run(),
         Command::Diff(command) => return Ok(command.run()),
         Command::Draw(command) => command.run()?,

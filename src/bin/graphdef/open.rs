@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use graphdef::{Model, ModelFile, OpDefs, ReadOptions};
+use graphdef::inspect::Weights;
+use graphdef::{Checkpoint, Model, ModelFile, OpDefs, ReadOptions};
 
 use crate::shared::report::{At, Failure, warn};
 use crate::shared::{input, is_dash};
@@ -67,6 +68,32 @@ impl OpenAnyFlags {
     pub fn open(&self, path: &Path) -> Result<Model, Failure> {
         decode(path, &self.options()?).map(|(_, model)| model)
     }
+
+    /// Like [`Self::open`], and takes a checkpoint without a graph too.
+    pub fn open_weights(&self, path: &Path, checkpoint: &CheckpointFlag) -> Result<Weights, Failure> {
+        if is_dash(path) || checkpoint.checkpoint.is_some() {
+            let mut model = self.open(path)?;
+            checkpoint.apply(&mut model)?;
+            return Weights::of_model(model).at(path);
+        }
+        Weights::open(path, &self.options()?).at(path).inspect(|weights| warn(path, weights.warnings()))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CheckpointFlag {
+    /// Take the values of variables from this checkpoint, by its prefix, its folder or any of its files
+    #[arg(long, value_name = "PATH")]
+    checkpoint: Option<PathBuf>,
+}
+
+impl CheckpointFlag {
+    pub fn apply(&self, model: &mut Model) -> Result<(), Failure> {
+        if let Some(path) = &self.checkpoint {
+            model.set_checkpoint(Checkpoint::open(path).at(path)?);
+        }
+        Ok(())
+    }
 }
 
 /// MLIR writes a function's name after an `@`, which people copy along.
@@ -75,7 +102,7 @@ pub fn function_name(symbol: &str) -> String {
 }
 
 /// The file that `path` stands for, and the model in it.
-fn decode(path: &Path, options: &ReadOptions) -> Result<(PathBuf, Model), Failure> {
+pub fn decode(path: &Path, options: &ReadOptions) -> Result<(PathBuf, Model), Failure> {
     let (path, file) = find(path)?;
     let model = file.decode(options).at(&path)?;
     warn(&path, model.warnings());

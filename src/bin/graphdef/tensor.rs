@@ -3,30 +3,31 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use graphdef::inspect::{self, Constant, Statistics};
+use graphdef::inspect::{Constant, Statistics, WeightsFormat};
 use serde::{Serialize, Serializer};
 
-use crate::open::OpenAnyFlags;
+use crate::open::{CheckpointFlag, OpenAnyFlags};
 use crate::print::{self, counted, printable, rounded, size};
 use crate::shared::is_dash;
 use crate::shared::output;
 use crate::shared::report::{At, Failure};
 
-/// Show a constant's statistics and values, or save it for NumPy
+/// Show the statistics and values of a constant or variable, or save it for NumPy
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   graphdef tensor frozen.pb conv1/weights
   graphdef tensor frozen.pb conv1/weights -o weights.npy
+  graphdef tensor model.ckpt-3 dense/kernel
   graphdef tensor frozen.pb labels --json --all | jq -r '.values[]'")]
 pub struct Arguments {
-    /// A model file, a SavedModel's folder, or - for standard input
+    /// A model, a checkpoint, or - for standard input
     file: PathBuf,
-    /// A Const node, or an Identity of one
+    /// A Const node or a variable, an Identity of one, or a key of the checkpoint
     node: String,
     /// Look for the node in this function
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
-    /// Write the tensor to a .npy file, and print nothing
+    /// Write the tensor to a .npy, .npz or .safetensors file, and print nothing
     #[arg(short, long, value_name = "FILE", conflicts_with_all = ["json", "all"])]
     output: Option<PathBuf>,
     /// Print every value, not the first 100
@@ -35,6 +36,8 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    checkpoint: CheckpointFlag,
     #[command(flatten)]
     open: OpenAnyFlags,
 }
@@ -63,10 +66,12 @@ impl Arguments {
         if self.output.as_deref().is_some_and(is_dash) && io::stdout().is_terminal() {
             return Err(Failure::because(&self.file, "a .npy file is binary, and standard output is a terminal"));
         }
-        let model = self.open.open(&self.file)?;
-        let constant = &inspect::constant(&model, &self.node, self.function.as_deref()).at(&self.file)?;
+        let weights = self.open.open_weights(&self.file, &self.checkpoint)?;
+        let constant = &weights.get(&self.node, self.function.as_deref()).at(&self.file)?;
         if let Some(path) = &self.output {
-            return output::write(path, &self.file, |out| constant.write_npy(out));
+            let format = WeightsFormat::of_path(path).unwrap_or(WeightsFormat::Npy);
+            let key = constant.key.as_ref().unwrap_or(&constant.name);
+            return output::write(path, &self.file, |out| format.write(&[(key, constant.tensor().clone())], out));
         }
         let values = Values(constant, if self.all { usize::MAX } else { FIRST_VALUES });
         let report = Report { constant, statistics: constant.statistics(), values };

@@ -16,12 +16,7 @@ pub fn write<T>(
     input: &Path,
     write: impl FnOnce(&mut dyn Write) -> graphdef::Result<T>,
 ) -> Result<T, Failure> {
-    let run = |out: &mut dyn Write| -> graphdef::Result<T> {
-        let out = &mut progress::Counted(out);
-        let value = write(out)?;
-        out.flush()?;
-        Ok(value)
-    };
+    let run = counted(write);
     if is_terminal(path) {
         progress::stop();
     }
@@ -30,6 +25,18 @@ pub fn write<T>(
     }
     run(&mut io::stdout().lock())
         .map_err(|error| Failure::new(if error.io_error().is_some() { Path::new("<stdout>") } else { input }, error))
+}
+
+/// `write`, with its bytes counted for the line of progress.
+pub fn counted<T>(
+    write: impl FnOnce(&mut dyn Write) -> graphdef::Result<T>,
+) -> impl FnOnce(&mut dyn Write) -> graphdef::Result<T> {
+    |out| {
+        let out = &mut progress::Counted(out);
+        let value = write(out)?;
+        out.flush()?;
+        Ok(value)
+    }
 }
 
 /// Runs a function of the library that writes files, so that an interrupt leaves none half written.

@@ -75,6 +75,13 @@ pub fn warn(path: &Path, warnings: &[Warning]) {
     }
 }
 
+/// A remark of the command's own.
+#[allow(dead_code, reason = "the commands with TensorFlow's flags make none")]
+pub fn note(path: &Path, message: &str) {
+    let line = format!("{}: note: {}\n", display_name(path), printable(message));
+    let _ = progress::suspend(|| io::stderr().write_all(line.as_bytes()));
+}
+
 /// Describes the flag for an option of the library, if the command that runs has one.
 pub type FlagLookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 

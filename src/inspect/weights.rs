@@ -1,0 +1,275 @@
+//! All the weights of a model: those of its checkpoint, or else its constants.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::constant::{self, Constant};
+use super::view::{TensorType, View, name_pattern};
+use crate::base::error::{Error, Result, Warning, bail, nearest, quoted};
+use crate::checkpoint::{Checkpoint, Location, OBJECT_GRAPH_KEY};
+use crate::files::{Disk, Files};
+use crate::graph::NodeId;
+use crate::model::file::Opened;
+use crate::model::variables::{self, Variables};
+use crate::tensor::files::{npz, safetensors};
+use crate::tensor::{EncodedTensor, Tensor};
+use crate::{Model, ReadOptions};
+
+/// The weights of a model, or of a checkpoint that has no graph with it.
+#[derive(Clone, Debug)]
+pub struct Weights {
+    /// Empty if there is no graph.
+    model: Model,
+    /// `None` if there is no checkpoint.
+    variables: Option<Variables>,
+    warnings: Vec<Warning>,
+}
+
+/// One tensor of a checkpoint, or one constant.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Weight {
+    /// Its key in the checkpoint. For a constant it is the node's name, with `@function` after it in a function.
+    pub key: String,
+    /// The name of the variable that it fills. `None` for a constant, and where that is not known.
+    pub variable: Option<String>,
+    /// Its dtype and shape.
+    #[serde(flatten)]
+    pub tensor_type: TensorType,
+    /// Its size in memory.
+    pub bytes: u64,
+    /// For a constant, its body and its node.
+    #[serde(skip)]
+    place: Option<(usize, NodeId)>,
+}
+
+/// Which weights [`Weights::list`] gives. The default is all.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WeightFilter {
+    /// Only those in whose key or variable's name this regular expression finds a match.
+    pub name: Option<String>,
+    /// The graph's constants, even if there is a checkpoint.
+    pub constants: bool,
+}
+
+/// A file format for tensors.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WeightsFormat {
+    /// NumPy's file of one array.
+    Npy,
+    /// NumPy's archive of arrays. Floats that NumPy lacks, such as bfloat16, become float32.
+    Npz,
+    /// It has no strings and no complex128.
+    Safetensors,
+}
+
+impl WeightsFormat {
+    /// The format that a file's extension stands for.
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match &*path.extension()?.to_string_lossy().to_ascii_lowercase() {
+            "npy" => Some(Self::Npy),
+            "npz" => Some(Self::Npz),
+            "safetensors" => Some(Self::Safetensors),
+            _ => None,
+        }
+    }
+
+    /// Fails if the format cannot hold this tensor under this key.
+    fn check(self, key: &str, tensor: &Tensor) -> Result<()> {
+        match self {
+            Self::Npy => Ok(()),
+            Self::Npz => npz::check(key, tensor),
+            Self::Safetensors => safetensors::check(key, tensor),
+        }
+    }
+
+    /// Writes tensors under their keys, which must differ.
+    pub fn write(self, tensors: &[(&str, Tensor)], out: &mut dyn Write) -> Result<()> {
+        let mut keys = BTreeSet::new();
+        for (key, tensor) in tensors {
+            self.check(key, tensor).map_err(|error| error.context(format!("tensor {}", quoted(key))))?;
+            if !keys.insert(key) {
+                bail!("two tensors have the key {}", quoted(key));
+            }
+        }
+        match (self, tensors) {
+            (Self::Npy, [(_, tensor)]) => tensor.write_npy(out),
+            (Self::Npy, _) => bail!("a .npy file holds one tensor, and there are {}", tensors.len()),
+            (Self::Npz, _) => npz::write(tensors, out),
+            (Self::Safetensors, _) => safetensors::write(tensors, out),
+        }
+    }
+}
+
+impl Weights {
+    /// Opens all that [`Model::open`] does, and a checkpoint without a graph too.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        Self::open_in(Arc::new(Disk), path, options)
+    }
+
+    /// Like [`Self::open`], among any files.
+    pub fn open_in(files: Arc<dyn Files>, path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let model = match Opened::at(files.clone(), path) {
+            Ok(Opened::Checkpoint(location)) => return Self::of_checkpoint(Checkpoint::at(location)?),
+            Ok(Opened::Graph(file)) => file.decode(options),
+            Err(error) => Err(error),
+        };
+        // The graph adds only names, so a checkpoint is worth reading without it.
+        model.map_or_else(
+            |error| match Location::named_by(files, path) {
+                Ok(Some(location)) if options.tags.is_none() => {
+                    let warnings = vec![Warning::new(format!("the graph cannot be read: {error}"))];
+                    Ok(Self { warnings, ..Self::of_checkpoint(Checkpoint::at(location)?)? })
+                }
+                _ => Err(error),
+            },
+            Self::of_model,
+        )
+    }
+
+    /// The weights of a model that is open.
+    pub fn of_model(model: Model) -> Result<Self> {
+        let variables = model.checkpoint()?.map(|checkpoint| model.variables_in(checkpoint)).transpose()?;
+        Ok(Self { warnings: model.warnings().to_vec(), model, variables })
+    }
+
+    /// The weights of a checkpoint that is open.
+    pub fn of_checkpoint(checkpoint: Checkpoint) -> Result<Self> {
+        let mut model = Model::bare(Default::default(), Vec::new());
+        model.set_checkpoint(checkpoint);
+        Self::of_model(model)
+    }
+
+    /// What the user should know about how they were read.
+    pub fn warnings(&self) -> &[Warning] {
+        &self.warnings
+    }
+
+    /// The checkpoint, if there is one and it has more than TensorFlow 2's bookkeeping.
+    fn saved(&self) -> Option<&Variables> {
+        self.variables
+            .as_ref()
+            .filter(|variables| variables.checkpoint.entries().any(|(key, _)| key != OBJECT_GRAPH_KEY))
+    }
+
+    /// The tensors of the checkpoint by key, or else the constants in the order of the file. It reads no values.
+    pub fn list(&self, filter: &WeightFilter) -> Result<Vec<Weight>> {
+        let mut all = match self.saved().filter(|_| !filter.constants) {
+            Some(variables) => saved_weights(variables)?,
+            None => self.constants(),
+        };
+        if let Some(pattern) = filter.name.as_deref().map(name_pattern).transpose()? {
+            all.retain(|weight| weight.names().any(|name| pattern.is_match(name)));
+        }
+        Ok(all)
+    }
+
+    /// What to say of a list: that the filter matches nothing, or that variables are missing from it.
+    pub fn remarks(&self, filter: &WeightFilter) -> Result<Vec<Warning>> {
+        let mut remarks = Vec::new();
+        if self.variables.is_none() && !filter.constants {
+            remarks.extend(variables::left_behind(&self.model.graph));
+        }
+        if let Some(pattern) = &filter.name
+            && self.list(filter)?.is_empty()
+        {
+            let all = self.list(&WeightFilter { name: None, ..filter.clone() })?;
+            let similar = nearest(pattern, all.iter().flat_map(Weight::names)).map(|hint| format!("; {hint}"));
+            remarks.push(Warning::new(format!("no name matches {}{}", quoted(pattern), similar.unwrap_or_default())));
+        }
+        Ok(remarks)
+    }
+
+    fn constants(&self) -> Vec<Weight> {
+        let mut found = Vec::new();
+        for view in View::all(&self.model.graph) {
+            for (id, node) in view.nodes().filter(|(_, node)| matches!(node.builtin_op(), "Const" | "HostConst")) {
+                let tensor = node.attrs.get("value").and_then(EncodedTensor::of_attr).and_then(Result::ok);
+                let suffix = view.function.map(|function| format!("@{}", function.name())).unwrap_or_default();
+                // A damaged one is listed without a type, so that writing it fails.
+                let (tensor_type, bytes) = tensor.map_or((TensorType { dtype: None, shape: None }, 0), |tensor| {
+                    (TensorType::new(tensor.dtype, Some(&tensor.dims)), tensor.byte_size())
+                });
+                found.push(Weight {
+                    key: node.name.clone() + &suffix,
+                    variable: None,
+                    tensor_type,
+                    bytes,
+                    place: Some((view.index, id)),
+                });
+            }
+        }
+        found
+    }
+
+    /// The values of one of the weights that [`Self::list`] gave.
+    pub fn read(&self, weight: &Weight) -> Result<Tensor> {
+        match (weight.place, &self.variables) {
+            (Some((body, id)), _) => {
+                let view = View::all(&self.model.graph).nth(body);
+                let node = view.and_then(|view| view.body.nodes.get(id.index()));
+                let node = node.ok_or_else(|| Error::new("the weight is of another model"))?;
+                constant::value_of(node).map_err(|error| error.context(format!("constant {}", quoted(&weight.key))))
+            }
+            (None, Some(variables)) => variables.checkpoint.read(&weight.key),
+            (None, None) => bail!("the weight is of another model"),
+        }
+    }
+
+    /// What [`constant`](super::constant()) gives, also where there is no graph.
+    pub fn get(&self, name: &str, function: Option<&str>) -> Result<Constant> {
+        constant::find(&self.model, name, function, || Ok(self.variables.clone()))
+    }
+
+    /// Writes weights under their keys. One that the format cannot hold is left out, with a warning.
+    /// So is TensorFlow 2's object graph, without one.
+    pub fn write(&self, weights: &[Weight], format: WeightsFormat, out: &mut dyn Write) -> Result<Vec<Warning>> {
+        let (mut tensors, mut warnings) = (Vec::new(), Vec::new());
+        let mut leave_out =
+            |key: &str, cause: &str| warnings.push(Warning::new(format!("{} is left out: {cause}", quoted(key))));
+        for weight in weights.iter().filter(|weight| weight.key != OBJECT_GRAPH_KEY) {
+            if let Some(dtype @ ("variant" | "resource")) = weight.tensor_type.dtype.as_deref() {
+                leave_out(&weight.key, &format!("only TensorFlow can decode a {dtype}"));
+                continue;
+            }
+            let tensor = self.read(weight)?;
+            match format.check(&weight.key, &tensor) {
+                Ok(()) => tensors.push((&*weight.key, tensor)),
+                Err(cause) => leave_out(&weight.key, cause.message()),
+            }
+        }
+        format.write(&tensors, out).map(|()| warnings)
+    }
+}
+
+impl Weight {
+    fn names(&self) -> impl Iterator<Item = &str> {
+        [Some(&*self.key), self.variable.as_deref()].into_iter().flatten()
+    }
+}
+
+fn saved_weights(variables: &Variables) -> Result<Vec<Weight>> {
+    let mut names: BTreeMap<String, String> = variables.checkpoint.variable_names()?;
+    for variable in variables.all.iter().rev() {
+        if let Some(source) = &variable.source {
+            // The parts of a partitioned variable are `NAME/part_0` and so on.
+            let whole = variable.name.rsplit_once("/part_").filter(|_| source.part.is_some());
+            names.insert(source.key.clone(), whole.map_or(&*variable.name, |(name, _)| name).to_owned());
+        }
+    }
+    let weights = variables.checkpoint.entries().map(|(key, entry)| Weight {
+        key: key.to_owned(),
+        variable: names.remove(key),
+        tensor_type: TensorType::new(entry.dtype(), Some(entry.shape())),
+        bytes: entry.byte_size(),
+        place: None,
+    });
+    Ok(weights.collect())
+}

@@ -1,0 +1,210 @@
+//! Makes a SavedModel of a graph and what else it needs.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use prost::Message;
+
+use super::meta::{INIT_OP_COLLECTIONS, Meta, Siblings};
+use super::{Model, restores, signatures, variables};
+use crate::base::error::{Error, Result, bail, quoted};
+use crate::checkpoint::Checkpoint;
+use crate::graph::{Body, Graph, Node, NodeId, Output, UniqueNames};
+use crate::ops::Attr;
+use crate::proto::collection_def::{BytesList, Kind, NodeList};
+use crate::proto::container::{Container, Encoding};
+use crate::proto::saver_def::CheckpointFormatVersion;
+use crate::proto::{AssetFileDef, CollectionDef, DataType, SaverDef, SignatureDef, VariableDef};
+use crate::rewrite::tables;
+use crate::tensor::Tensor;
+
+/// What a SavedModel is made of.
+#[derive(Default)]
+pub struct Parts {
+    pub graph: Graph,
+    pub signatures: BTreeMap<String, SignatureDef>,
+    /// The value of each variable of the main graph, by the name of its node, which becomes its key.
+    pub variables: BTreeMap<String, Tensor>,
+    pub assets: Vec<Asset>,
+    /// The node to run after the variables are restored.
+    pub init_op: Option<String>,
+}
+
+/// A file of the folder `assets`.
+pub struct Asset {
+    /// The tensor that a loader feeds the file's path to.
+    pub tensor: String,
+    pub name: String,
+    pub content: Bytes,
+}
+
+impl Model {
+    /// A SavedModel tagged `serve`. The graph gains a saver for its variables.
+    pub(crate) fn from_parts(parts: Parts) -> Result<Self> {
+        let mut model = Self::bare(parts.graph, Vec::new());
+        model.meta.signatures = parts.signatures;
+        model.add_saver(parts.variables)?;
+        for Asset { tensor, name, content } in parts.assets {
+            let tensor_info = Some(signatures::tensor_info(tensor, DataType::DtString, Some(&[])));
+            model.meta.asset_defs.push(AssetFileDef { tensor_info, filename: name.clone() });
+            model.side_files.assets.insert(name, content);
+        }
+        parts.init_op.into_iter().for_each(|node| model.meta.set_init_op(node));
+        model.mark_as_saved_model();
+        Ok(model)
+    }
+
+    /// Makes a SavedModel for serving, which [`Self::save`] writes as a folder.
+    ///
+    /// With `outputs` it gets the signature `serving_default`, whose keys are the names of the tensors;
+    /// any placeholder that they need is an input, whether or not it is in `inputs`. Without, the model
+    /// must have a signature already. A node named `init_all_tables` runs when the model is loaded.
+    pub fn into_saved_model(mut self, inputs: &[String], outputs: &[String]) -> Result<Self> {
+        if !outputs.is_empty() {
+            let signature = signatures::of_tensors(&self.graph, inputs, outputs)?;
+            self.meta.signatures.insert("serving_default".to_owned(), signature);
+        } else if !self.has_signature() && self.container() != Some(Container::SavedModel) {
+            return Err(Error::new("a SavedModel needs a signature, and no outputs are named").with_option("output"));
+        }
+        if self.container() == Some(Container::SavedModel) {
+            return Ok(self);
+        }
+        let has_initializer = self.graph.main.nodes.iter().any(|node| node.name == tables::INITIALIZER);
+        // Freezing leaves the variables that it keeps to the initializer.
+        if !has_initializer || self.checkpoint()?.is_some() {
+            self.bring_variables()?;
+        }
+        for asset in self.meta.assets() {
+            self.side_files.assets.insert(asset.filename.clone(), self.read_asset(&asset.filename)?);
+        }
+        // What lies beside a bare graph is no part of the SavedModel.
+        self.side_files.home = None;
+        if has_initializer && !self.meta.has_init_op() {
+            self.meta.set_init_op(tables::INITIALIZER.to_owned());
+        }
+        self.mark_as_saved_model();
+        Ok(self)
+    }
+
+    /// Leaves the container behind, and warns if the values of variables stay in it.
+    pub fn into_graph_def(self) -> Self {
+        let warning = variables::left_behind(&self.graph).filter(|_| self.written_container() != Container::GraphDef);
+        Self::bare(self.graph, self.warnings.into_iter().chain(warning).collect())
+    }
+
+    fn mark_as_saved_model(&mut self) {
+        self.meta.info.get_or_insert_default().tags = vec!["serve".to_owned()];
+        self.meta.siblings = Siblings { schema_version: 1, ..Siblings::default() };
+        self.stored_as = Some((Container::SavedModel, Encoding::Binary));
+    }
+
+    /// Takes the checkpoint along, with a saver that can read it in the V2 format.
+    fn bring_variables(&mut self) -> Result<()> {
+        let variables = self.variables()?;
+        let restores = restores::find(&self.graph, self.meta.saver.as_ref())?;
+        if self.meta.saver.is_some() && !restores.iter().any(|restore| restore.needs_v1) {
+            self.set_checkpoint(variables.checkpoint);
+            return Ok(());
+        }
+        let saved = variables.all.iter().filter(|variable| variable.source.is_some());
+        let values = saved.map(|variable| Ok((variable.name.clone(), variables.value(variable)?)));
+        self.add_saver(values.collect::<Result<_>>()?)
+    }
+
+    /// Adds nodes that save and restore these variables, and makes a checkpoint of their values.
+    fn add_saver(&mut self, values: BTreeMap<String, Tensor>) -> Result<()> {
+        let mut checkpoint = Checkpoint::default();
+        if !values.is_empty() {
+            let (saver, defs) = SaverBuilder::new(&mut self.graph.main).build(&values)?;
+            self.meta.saver = Some(saver);
+            let value = defs.iter().map(|def| def.encode_to_vec().into()).collect();
+            let collection = CollectionDef { kind: Some(Kind::BytesList(BytesList { value })) };
+            self.meta.collections.entry("variables".to_owned()).or_insert(collection);
+        }
+        values.into_iter().for_each(|(name, value)| checkpoint.insert(name, value));
+        self.set_checkpoint(checkpoint);
+        Ok(())
+    }
+}
+
+impl Meta {
+    fn set_init_op(&mut self, node: String) {
+        let collection = CollectionDef { kind: Some(Kind::NodeList(NodeList { value: vec![node] })) };
+        self.collections.insert(INIT_OP_COLLECTIONS[0].to_owned(), collection);
+    }
+}
+
+/// Builds what `tf.compat.v1.train.Saver` does.
+struct SaverBuilder<'a> {
+    body: &'a mut Body,
+    names: UniqueNames,
+}
+
+impl<'a> SaverBuilder<'a> {
+    fn new(body: &'a mut Body) -> Self {
+        Self { names: UniqueNames::new(body.nodes.iter().map(|node| &*node.name)), body }
+    }
+
+    fn add(&mut self, op: &str, attrs: impl IntoIterator<Item = Attr>, inputs: Vec<Output>) -> NodeId {
+        self.body.push(Node::builtin(self.names.claim(&format!("save/{op}")), op, attrs, inputs))
+    }
+
+    fn constant(&mut self, name: &str, value: &Tensor) -> Output {
+        self.body.push(Node::constant(self.names.claim(&format!("save/{name}")), value)).output(0)
+    }
+
+    fn tensor_name(&self, id: NodeId) -> String {
+        format!("{}:0", self.body[id].name)
+    }
+
+    fn build(mut self, values: &BTreeMap<String, Tensor>) -> Result<(SaverDef, Vec<VariableDef>)> {
+        let nodes = self.body.by_name();
+        let variable_named = |name: &String| match nodes.get(&**name).filter(|&&id| self.body[id].is_variable()) {
+            Some(&id) => Ok(id),
+            None => bail!("the graph has no variable {}", quoted(name)),
+        };
+        let variables = values.keys().map(variable_named).collect::<Result<Vec<_>>>()?;
+        let dtypes = Attr::of_dtypes("dtypes", values.values().map(Tensor::dtype));
+
+        let default_path = self.constant("filename", &Tensor::from_strings([], ["model"])?);
+        let scalar_string = [Attr::of_dtype("dtype", DataType::DtString), Attr::of_shape("shape", Some(&[]))];
+        let path = self.add("PlaceholderWithDefault", scalar_string, vec![default_path]);
+        let count = [values.len() as i64];
+        let keys = self.constant("tensor_names", &Tensor::from_strings(count, values.keys().cloned())?);
+        let slices = self.constant("shape_and_slices", &Tensor::zeros(DataType::DtString, count)?);
+        let mut save_inputs = vec![path.output(0), keys, slices];
+        let restore = self.add("RestoreV2", [dtypes.clone()], save_inputs.clone());
+
+        let (mut assignments, mut defs) = (Vec::new(), Vec::new());
+        for ((port, variable), value) in (0..).zip(variables).zip(values.values()) {
+            let is_resource = self.body[variable].is("VarHandleOp");
+            let (assign_op, read_op, key) =
+                if is_resource { ("AssignVariableOp", "ReadVariableOp", "dtype") } else { ("Assign", "Identity", "T") };
+            let dtype = Attr::of_dtype(key, value.dtype());
+            let assign = self.add(assign_op, [dtype.clone()], vec![variable.output(0), restore.output(port)]);
+            let read = self.add(read_op, [dtype], vec![variable.output(0)]);
+            assignments.push(assign);
+            save_inputs.push(read.output(0));
+            defs.push(VariableDef {
+                variable_name: self.tensor_name(variable),
+                initializer_name: self.body[assign].name.clone(),
+                snapshot_name: self.tensor_name(read),
+                is_resource,
+                ..VariableDef::default()
+            });
+        }
+        let restore_all = self.add("NoOp", [], Vec::new());
+        self.body[restore_all].controls = assignments;
+        let save = self.add("SaveV2", [dtypes], save_inputs);
+        let saved_path = self.add("Identity", [Attr::of_dtype("T", DataType::DtString)], vec![path.output(0)]);
+        self.body[saved_path].controls.push(save);
+        let saver = SaverDef {
+            filename_tensor_name: self.tensor_name(path),
+            save_tensor_name: self.tensor_name(saved_path),
+            restore_op_name: self.body[restore_all].name.clone(),
+            version: CheckpointFormatVersion::V2.into(),
+            ..SaverDef::default()
+        };
+        Ok((saver, defs))
+    }
+}
