@@ -1,8 +1,8 @@
 //! Translates TensorFlow GraphDefs to MLIR's `tf_executor` dialect and back, and inspects models.
 //!
 //! [`Model`] is a graph from any kind of model file, and [`Module`] is MLIR. Going from one to the
-//! other and back gives the same graph. [`inspect`] answers questions about a model, and [`compat`]
-//! translates exactly as TensorFlow does. Input is bytes or comes through [`files`], and output
+//! other and back gives the same graph. [`inspect`] answers questions about a model, [`passes`] change
+//! MLIR, and [`compat`] does exactly as TensorFlow does. Input is bytes or comes through [`files`], and output
 //! goes to a writer or a path.
 //!
 //! ```
@@ -31,7 +31,7 @@ pub mod inspect;
 mod ir;
 mod model;
 mod ops;
-mod passes;
+pub mod passes;
 mod proto;
 mod rewrite;
 mod shapes;

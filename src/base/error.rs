@@ -36,6 +36,14 @@ pub(crate) enum Severity {
     Remark,
 }
 
+impl Severity {
+    pub const ALL: [Self; 4] = [Self::Error, Self::Warning, Self::Note, Self::Remark];
+
+    pub fn word(self) -> &'static str {
+        ["error", "warning", "note", "remark"][self as usize]
+    }
+}
+
 /// A message about a byte of MLIR text.
 #[derive(Clone, Debug)]
 pub(crate) struct Diagnostic {

@@ -1,5 +1,6 @@
 //! Work on several cores. It is divided by the input alone, so output never depends on the machine.
 
+use std::cell::Cell;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -11,9 +12,21 @@ const FEWEST_NODES: usize = 1000;
 /// `None` if no thread can start. All work then stays on the caller's.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
 
+thread_local! {
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Runs `work`, which then hands nothing to other threads.
+pub fn on_this_thread<R>(work: impl FnOnce() -> R) -> R {
+    let was_alone = IS_ALONE.replace(true);
+    let result = work();
+    IS_ALONE.set(was_alone);
+    result
+}
+
 /// Does `work` for each item, several at once. The results are in the items' order.
 pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
-    match if items.len() > 1 { POOL.as_ref() } else { None } {
+    match if items.len() > 1 && !IS_ALONE.get() { POOL.as_ref() } else { None } {
         Some(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
         None => items.into_iter().map(work).collect(),
     }

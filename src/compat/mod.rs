@@ -1,7 +1,7 @@
-//! TensorFlow's `tf-mlir-translate`, quirks included.
+//! TensorFlow's `tf-mlir-translate` and `tf-opt`, quirks included.
 //!
 //! The translation itself is the one behind [`crate::Model::import`] and [`crate::Module::export`].
-//! What TensorFlow does differently is a list of named steps before and after it.
+//! What TensorFlow does differently is a convention for it, and named steps before and after it.
 //!
 //! ```
 //! use graphdef::compat::{Direction, Flags, translate};
@@ -18,12 +18,16 @@
 mod export;
 mod flags;
 mod import;
+mod opt;
+mod split;
 
 use std::io::Write;
+use std::ops::Range;
 
 use bytes::Bytes;
 
 pub use self::flags::Flags;
+pub use self::opt::{OptFlags, Optimized, opt};
 use crate::base::error::{Result, Warning};
 use crate::dialect;
 use crate::graph::Graph;
@@ -68,19 +72,13 @@ pub fn translate(input: Bytes, direction: Direction, flags: &Flags) -> Vec<Resul
         Ok(text) => text,
         Err(error) => return vec![Err(error)],
     };
-    const MARKER: &str = "// -----";
-    let markers = flags.split_input_file.then(|| memchr::memmem::find_iter(&text, MARKER)).into_iter().flatten();
-    let mut start = 0;
-    let piece = |end: usize| {
-        let start = std::mem::replace(&mut start, end + MARKER.len());
-        match direction {
-            Direction::GraphDefToMlir => import::translate(text.slice(start..end), flags),
-            Direction::MlirToGraphDef => {
-                export::translate(&text.slice(..end), start, flags).map_err(|error| error.locate(&text))
-            }
+    let translate_part = |part: Range<usize>| match direction {
+        Direction::GraphDefToMlir => import::translate(text.slice(part), flags),
+        Direction::MlirToGraphDef => {
+            export::translate(&text.slice(..part.end), part.start, flags).map_err(|error| error.locate(&text))
         }
     };
-    markers.chain([text.len()]).map(piece).collect()
+    split::parts(&text, flags.split_input_file).into_iter().map(translate_part).collect()
 }
 
 impl Translation {

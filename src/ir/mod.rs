@@ -10,6 +10,7 @@ mod clone;
 mod layout;
 mod location;
 mod operation;
+mod sharing;
 mod symbols;
 #[cfg(test)]
 mod tests;

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use super::file::ModelFile;
 use super::meta::Meta;
 use super::module::Module;
-use super::{Model, fused, problems, variables};
+use super::source::Source;
+use super::{Model, ReadOptions, fused, problems, variables};
 use crate::base::error::{Error, Result, Warning, quoted, quoted_list};
 use crate::graph::traces::Traces;
 use crate::graph::{self, Graph, UniqueNames, order};
 use crate::ops::Attr;
-use crate::passes::flatten;
+use crate::passes::executor_to_functional;
 use crate::proto::TensorInfo;
 use crate::rewrite::cut::{self, Input};
 use crate::rewrite::simplify::Kept;
@@ -78,9 +80,23 @@ impl Model {
             &Plan { convention: &import::Lossless, symbols, shapes: shapes.as_ref(), entry, traces },
         )?;
         if options.functional {
-            flatten::flatten(&mut ir)?;
+            executor_to_functional::flatten(&mut ir)?;
         }
         Ok(Module { ir, text: Default::default(), warnings, _graph: graph })
+    }
+}
+
+impl ModelFile {
+    /// The file as MLIR: parsed if it is that, and else decoded and imported whole.
+    pub fn to_module(self, options: &ReadOptions) -> Result<Module> {
+        if let Source::Mlir(text) = self.source {
+            return Module::from_text(text);
+        }
+        let mut model = self.decode(options)?;
+        let warnings = std::mem::take(&mut model.warnings);
+        let mut module = model.import(&ImportOptions::default())?;
+        module.warnings.splice(..0, warnings);
+        Ok(module)
     }
 }
 

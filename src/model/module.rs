@@ -5,13 +5,13 @@ use std::io::Write;
 use bytes::Bytes;
 
 use super::{Model, OpDefs, problems, source};
-use crate::base::error::{Result, Warning};
+use crate::base::error::{Error, Result, Warning};
 use crate::dialect::{self, Rules};
 use crate::graph::Graph;
 use crate::ir::Ir;
 use crate::ops::Registry;
-use crate::passes::islands;
-use crate::syntax::Style;
+use crate::passes::{Aim, Context, Pipeline, prepare_export};
+use crate::syntax::{Lines, Style};
 use crate::translate::export::{self, Exported};
 
 /// A module of TensorFlow's MLIR dialects.
@@ -49,9 +49,31 @@ impl Module {
         Ok(Self { ir, text, warnings: Vec::new(), _graph: Graph::default() })
     }
 
-    /// What the user should know about how the module was imported.
+    /// What the user should know about how the module was imported, and what passes had to say.
     pub fn warnings(&self) -> &[Warning] {
         &self.warnings
+    }
+
+    /// Runs passes. Names and notes stay, so that the result exports as a model that computes the same.
+    ///
+    /// After an error the module may be changed in part.
+    pub fn run(&mut self, pipeline: &Pipeline) -> Result<()> {
+        let mut context = Context::new(Aim::SameModel, Registry::default());
+        pipeline.run(&mut self.ir, &mut context, |_, _| {}).map_err(|error| self.locate(error))?;
+        dialect::settle_properties(&mut self.ir);
+        let lines = (!context.diagnostics.is_empty() && !self.text.is_empty()).then(|| Lines::of(&self.text));
+        self.warnings.extend(context.diagnostics.into_iter().map(|found| match lines.as_ref().zip(found.offset) {
+            Some((lines, offset)) => {
+                Warning::new(format!("line {}: {}", lines.line_and_column(offset).0, found.message))
+            }
+            None => Warning::new(found.message),
+        }));
+        Ok(())
+    }
+
+    /// A module that was imported has no text for an error to point into.
+    fn locate(&self, error: Error) -> Error {
+        if self.text.is_empty() { error.unplaced() } else { error.locate(&self.text) }
     }
 
     /// Prints the module with its locations inline.
@@ -80,11 +102,10 @@ impl Module {
         let mut registry = Registry::default();
         options.op_defs.add_to(&mut registry);
         let mut warnings = Vec::new();
-        let exported = islands::split(&mut self.ir, &registry).and_then(|()| {
+        let exported = prepare_export::split(&mut self.ir, &registry).and_then(|()| {
             export::export(&self.ir, options.entry.as_deref().unwrap_or("main"), registry, &mut warnings)
         });
-        let (graph, exported) =
-            exported.map_err(|error| if self.text.is_empty() { error.unplaced() } else { error.locate(&self.text) })?;
+        let (graph, exported) = exported.map_err(|error| self.locate(error))?;
         Ok((Model::bare(graph, warnings), exported))
     }
 }

@@ -1,9 +1,17 @@
 //! `tf-verify-for-export`: every function is one graph of islands that each wrap one operation.
 
+use super::pass::Pass;
 use crate::base::error::{Error, Result};
 use crate::dialect::func;
 use crate::dialect::tf_executor::{self, GRAPH, ISLAND};
 use crate::ir::{Ir, Operation};
+
+pub const PASS: Pass = Pass {
+    name: "tf-verify-for-export",
+    summary: "Fail unless every function is one graph of islands that each wrap one operation",
+    options: &[],
+    run: |ir, _| check(ir),
+};
 
 pub fn check(ir: &Ir) -> Result<()> {
     match func::functions(ir).find_map(|function| irregularity(ir, function)) {

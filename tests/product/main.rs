@@ -1,4 +1,4 @@
-//! The two commands and the library, used as a user would.
+//! The commands and the library, used as a user would.
 
 mod bad_input;
 mod containers;
@@ -11,6 +11,7 @@ mod inspect_commands;
 mod inspect_library;
 mod large;
 mod lift;
+mod opt;
 mod plain_functions;
 #[path = "../../src/base/random.rs"]
 mod random;

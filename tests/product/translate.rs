@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::support::{Outcome, TRANSLATE, assert_has, files_in, in_graph, run_in, testdata};
+use crate::support::{Outcome, TRANSLATE, assert_has, assert_recorded_outputs, in_graph, run_in, testdata};
 
 fn translate(arguments: &str, stdin: &str) -> Outcome {
     run_in(&testdata("translate"), TRANSLATE, arguments, stdin)
@@ -10,19 +10,7 @@ fn translate(arguments: &str, stdin: &str) -> Outcome {
 
 #[test]
 fn every_case_gives_tensorflows_bytes() {
-    let mut compared = 0;
-    for case in files_in("translate") {
-        let (name, text) = (case.file_name().unwrap().to_str().unwrap(), fs::read_to_string(&case).unwrap());
-        for (index, (_, arguments)) in text.lines().filter_map(|line| line.split_once(" ARGS: ")).enumerate() {
-            let outcome = translate(&format!("{arguments} {name}"), "");
-            let expected = fs::read(testdata(&format!("translate/expected/{name}.{}", index + 1))).unwrap();
-            let [got, wanted] = [&outcome.stdout, &expected].map(|bytes| String::from_utf8_lossy(bytes));
-            let difference = got.lines().zip(wanted.lines()).find(|(got, wanted)| got != wanted);
-            assert!(outcome.stdout == expected, "{name} {arguments}: {}{difference:#?}", outcome.stderr);
-            compared += 1;
-        }
-    }
-    assert_eq!(compared, files_in("translate/expected").len());
+    assert_recorded_outputs(TRANSLATE, "translate");
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn the_executors_rules() {
             "4:27: 'tf_executor.yield' op operand #0 type mismatch island results",
         ),
         (
-            r#""tf_executor.Merge"(%x#0, %x#1, %x#0) : (tensor<f32>, !tf_executor.control, tensor<f32>) -> ()"#,
+            r#""tf_executor.Merge"(%x#0, %x#1, %x#0) : (tensor<f32>, !tf_executor.control, tensor<f32>) -> (tensor<f32>, tensor<i32>, !tf_executor.control)"#,
             "4:1: 'tf_executor.Merge' op found non-control operand #2 after control operand",
         ),
         (

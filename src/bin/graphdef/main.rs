@@ -11,6 +11,7 @@ mod import;
 mod inspect;
 mod nodes;
 mod open;
+mod opt;
 mod print;
 #[path = "../shared/mod.rs"]
 mod shared;
@@ -44,6 +45,7 @@ struct Cli {
 enum Command {
     Import(import::Import),
     Export(export::Export),
+    Opt(opt::Opt),
     Convert(convert::Convert),
     Freeze(freeze::Arguments),
     Inspect(inspect::Arguments),
@@ -66,6 +68,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
     match command {
         Command::Import(command) => command.run()?,
         Command::Export(command) => command.run()?,
+        Command::Opt(command) => command.run()?,
         Command::Convert(command) => command.run()?,
         Command::Freeze(command) => command.run()?,
         Command::Inspect(command) => command.run()?,

@@ -1,15 +1,14 @@
-//! The command line, in LLVM's spellings: one dash or two, `-flag=value` or `-flag value`, and
-//! `-flag=false`. They are turned into clap's, and clap's messages back.
+//! The command line of `tf-mlir-translate`.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::builder::BoolishValueParser;
 use clap::error::ErrorKind;
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{ArgMatches, Command};
 use graphdef::compat::{Direction, Flags};
+
+use crate::llvm_flags::{self, Flag, path, switch, value};
 
 pub struct Job {
     pub input: PathBuf,
@@ -18,9 +17,6 @@ pub struct Job {
     pub direction: Direction,
     pub flags: Flags,
 }
-
-/// A flag's name, its help, and the field that it sets.
-type Flag<T> = (&'static str, &'static str, fn(&mut Flags) -> &mut T);
 
 const DIRECTIONS: [(&str, &str, Direction); 3] = [
     ("graphdef-to-mlir", "Translate a GraphDef, binary or text, to MLIR", Direction::GraphDefToMlir),
@@ -43,7 +39,7 @@ const TEXTS: [Flag<String>; 6] = [
 ];
 
 #[rustfmt::skip]
-const SWITCHES: [Flag<bool>; 16] = [
+const SWITCHES: [Flag<bool>; 11] = [
     ("tf-prune-unused-nodes", "Leave out what the inputs and outputs do not need", |f| &mut f.prune_unused_nodes),
     ("tf-convert-legacy-fed-inputs", "Make Placeholders of fed LegacyFedInput nodes", |f| &mut f.convert_legacy_fed_inputs),
     ("tf-graph-as-function", "Make arguments and results of _Arg and _Retval nodes", |f| &mut f.graph_as_function),
@@ -55,15 +51,8 @@ const SWITCHES: [Flag<bool>; 16] = [
     ("tf-export-entry-func-to-flib", "Export @main as a function of the library", |f| &mut f.export_entry_to_library),
     ("tf-export-original-func-name", "Give functions their recorded names", |f| &mut f.export_original_function_names),
     ("binary", "Export the wire format, not text", |f| &mut f.binary),
-    ("mlir-print-debuginfo", "Print locations, which hold the nodes' names", |f| &mut f.print_debug_info),
-    ("mlir-print-local-scope", "Print locations inline", |f| &mut f.print_local_scope),
-    ("mlir-pretty-debuginfo", "Print locations for people, not for parsers", |f| &mut f.pretty_debug_info),
-    ("mlir-print-op-generic", "Print every op in the generic form", |f| &mut f.print_generic),
-    ("split-input-file", "Translate each part between `// -----` markers", |f| &mut f.split_input_file),
 ];
 
-const ELIDE: &str = "mlir-elide-elementsattrs-if-larger";
-const HEX: &str = "mlir-print-elementsattrs-with-hex-if-larger";
 const UNUSED_TEXTS: [&str; 3] = ["tf-inference-type", "tf-input-min-values", "tf-input-max-values"];
 const SAVED_MODEL_MODES: [&str; 3] =
     ["savedmodel-objectgraph-to-mlir", "savedmodel-signaturedefs-to-mlir", "savedmodel-signaturedefs-to-mlir-lite"];
@@ -77,31 +66,14 @@ Examples:
 Exit status: 0 on success, else 1.";
 
 fn command() -> Command {
-    let value = |name| Arg::new(name).long(name).value_name("VALUE").allow_hyphen_values(true);
-    let switch = |name| {
-        let optional = Arg::new(name).long(name).value_name("BOOL").num_args(0..=1).require_equals(true);
-        optional.default_missing_value("true").value_parser(BoolishValueParser::new()).hide_possible_values(true)
-    };
-    let path = |arg: Arg| arg.value_name("FILE").value_parser(value_parser!(PathBuf));
     let unused = "Accepted; these translations do not use it";
-    Command::new("tf-mlir-translate")
-        .version(concat!("(graphdef) ", env!("CARGO_PKG_VERSION")))
+    llvm_flags::command("tf-mlir-translate")
         .about("Translates between GraphDef and MLIR as TensorFlow's tool of this name does")
         .after_help(AFTER_HELP)
-        .args_override_self(true)
-        .next_line_help(true)
-        .arg(path(Arg::new("input")).default_value("-").help("The file to translate"))
-        .arg(path(value("o")).default_value("-").help("Where to write"))
         .args(DIRECTIONS.map(|(name, help, _)| switch(name).help(help)))
         .args(TEXTS.map(|(name, help, _)| value(name).help(help)))
         .arg(path(value("tf-debug-info")).help("A GraphDebugInfo with the nodes' stack traces"))
         .args(SWITCHES.map(|(name, help, _)| switch(name).help(help)))
-        .arg(value(ELIDE).value_parser(value_parser!(u64)).help("Leave out tensors with more elements than this"))
-        .arg(
-            value(HEX)
-                .value_parser(value_parser!(i64))
-                .help("Print tensors with more elements in hex; -1 for none [default: 100]"),
-        )
         .args(UNUSED_TEXTS.map(|name| value(name).help(unused)))
         .arg(switch("print-after-all").help(unused))
         .args(SAVED_MODEL_MODES.map(|name| switch(name).hide(true)))
@@ -110,37 +82,11 @@ fn command() -> Command {
 
 /// The job, or else the status to exit with once help or an error has been printed.
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, ExitCode> {
-    let mut command = command();
-    let words = with_two_dashes(&command, words);
-    command.try_get_matches_from_mut(words).and_then(|matches| job(&matches, &mut command)).map_err(|error| {
-        let text = error.to_string().replace(" --", " -").replace("'--", "'-");
-        let _ = if error.use_stderr() {
-            io::stderr().write_all(text.as_bytes())
-        } else {
-            io::stdout().write_all(text.as_bytes())
-        };
-        if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
-    })
-}
-
-fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> Vec<OsString> {
-    let (mut is_value, mut are_flags_over) = (true, false);
-    let respell = |word: OsString| {
-        let text = word.to_string_lossy();
-        if std::mem::take(&mut is_value) || are_flags_over || !text.starts_with('-') || ["-", "-h"].contains(&&*text) {
-            return word;
-        }
-        are_flags_over = text == "--";
-        is_value = command
-            .get_arguments()
-            .any(|arg| arg.get_long() == Some(text.trim_start_matches('-')) && !arg.is_require_equals_set());
-        [if text.starts_with("--") { "" } else { "-" }.as_ref(), word.as_os_str()].into_iter().collect()
-    };
-    words.map(respell).collect()
+    llvm_flags::parse(command(), words, |matches, command| job(&matches?, command))
 }
 
 fn job(matches: &ArgMatches, command: &mut Command) -> Result<Job, clap::Error> {
-    let is_on = |name: &str| matches.get_one(name) == Some(&true);
+    let is_on = |name: &str| llvm_flags::is_on(matches, name);
     if let Some(name) = SAVED_MODEL_MODES
         .into_iter()
         .find(|name| is_on(name))
@@ -155,10 +101,9 @@ fn job(matches: &ArgMatches, command: &mut Command) -> Result<Job, clap::Error> 
         return Err(command
             .error(ErrorKind::MissingRequiredArgument, "give exactly one of -graphdef-to-mlir and -mlir-to-graphdef"));
     };
-    let mut flags = Flags::default();
+    let mut flags = llvm_flags::common_flags(matches);
     TEXTS.iter().for_each(|(name, _, field)| *field(&mut flags) = matches.get_one(name).cloned().unwrap_or_default());
     SWITCHES.iter().for_each(|(name, _, field)| *field(&mut flags) = is_on(name));
-    (flags.elide_larger_than, flags.hex_larger_than) = (matches.get_one(ELIDE).copied(), matches.get_one(HEX).copied());
     let path = |name| matches.get_one::<PathBuf>(name).cloned();
     Ok(Job {
         input: path("input").unwrap_or_default(),

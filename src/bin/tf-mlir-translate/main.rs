@@ -1,6 +1,8 @@
 //! `tf-mlir-translate`: takes TensorFlow's flags and prints TensorFlow's bytes.
 
 mod arguments;
+#[path = "../shared/llvm_flags.rs"]
+mod llvm_flags;
 #[path = "../shared/mod.rs"]
 mod shared;
 

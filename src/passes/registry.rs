@@ -1,0 +1,11 @@
+//! The list of all passes.
+
+use super::pass::Pass;
+use super::{executor_to_functional, verify_for_export};
+
+const GROUPS: &[&[Pass]] = &[&[executor_to_functional::PASS, verify_for_export::PASS]];
+
+/// Every pass, those that belong together side by side.
+pub fn all() -> impl Iterator<Item = &'static Pass> {
+    GROUPS.iter().copied().flatten()
+}
