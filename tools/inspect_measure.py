@@ -83,7 +83,7 @@ class Measurement:
         for totals in summary["constants"].values():
             del totals["bytes"]
         self.note("counts agree", all(summary[key] == value for key, value in expected.items()), path)
-        listed = [json.loads(line) for line in self.run("nodes", path, "--json").stdout.splitlines()]
+        listed = [json.loads(line) for line in self.run("nodes", path, "--main", "--json").stdout.splitlines()]
         found = [(node["name"], node["op"], sorted(node["attrs"])) for node in listed]
         self.note("nodes agree", found == [(node.name, node.op, sorted(node.attr)) for node in graph.node], path)
 

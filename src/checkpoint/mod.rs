@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use prost::Message;
 
 pub(crate) use location::{Location, SAVED_MODEL_PREFIX};
@@ -126,6 +127,12 @@ impl Checkpoint {
             Some(piece) => piece.verify_variants(element_count(&entry.shape)?),
             None => entry.read(&Region::whole(&entry.shape)).map(drop),
         })
+    }
+
+    /// The stored bytes of a tensor of variants, whose checksum holds.
+    pub(crate) fn read_opaque(&self, key: &str) -> Result<Bytes> {
+        self.verify(key)?;
+        self.with_entry(key, |entry| entry.opaque_piece().ok_or_else(|| Error::new("it holds no variants"))?.bytes())
     }
 
     /// Adds a tensor under `key`, or replaces the one that is there. No file changes.

@@ -44,8 +44,7 @@ impl Checkpoint {
     /// The bytes of a tensor in the shard, and their checksum.
     fn stored_form(&self, key: &str, entry: &CheckpointEntry) -> Result<(Bytes, u32)> {
         if let Some(piece) = entry.opaque_piece().filter(|piece| !piece.is_big_endian()) {
-            self.verify(key)?;
-            return Ok((piece.bytes()?, piece.checksum));
+            return Ok((self.read_opaque(key)?, piece.checksum));
         }
         let tensor = self.read(key)?;
         if tensor.dtype() == DataType::DtString {

@@ -10,7 +10,7 @@ use prost::Message;
 
 use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
-use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, quoted};
 use crate::base::limits;
 use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
@@ -144,7 +144,8 @@ impl<'a> Decoder<'a> {
                 (7, DELIMITED) => {
                     let (key, value) = map_entry(bytes)?;
                     let Some(&argument) = function.body.arguments.get(key.bits as usize) else {
-                        bail!("arg_attr {} belongs to no argument", key.bits);
+                        function.stray_arg_attrs.push(key.bits as u32);
+                        continue;
                     };
                     function.body[argument].attrs = self.attrs(&[value.bytes], 1)?;
                     function

@@ -77,6 +77,8 @@ pub struct Function {
     pub unindexed_results: Vec<u32>,
     /// Arguments that have an entry in `arg_attr` with nothing in it.
     pub empty_arg_attrs: Vec<u32>,
+    /// The keys of the entries in `arg_attr` that belong to no argument. TensorFlow ignores them.
+    pub stray_arg_attrs: Vec<u32>,
     pub body: Body,
 }
 

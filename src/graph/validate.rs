@@ -31,6 +31,12 @@ pub enum ProblemKind {
     BadTensor,
     /// A tensor has values that TensorFlow silently ignores or wraps.
     OddTensor,
+    /// A tensor's shape and content disagree in a way that TensorFlow lets pass.
+    LaxTensor,
+    /// A tensor is valid, and would fill more memory than the limit allows.
+    HugeTensor,
+    /// An entry of a function's `arg_attr` belongs to no argument.
+    StrayArgAttr,
 }
 
 #[derive(Clone, Debug)]
@@ -81,7 +87,7 @@ pub fn validate(graph: &Graph) -> Vec<Problem> {
         let mut report = |node: Option<&Node>, kind, message| {
             let function = function.map(|function| function.name().to_owned());
             let is_fatal = match kind {
-                ProblemKind::NotAReference | ProblemKind::OddTensor => false,
+                ProblemKind::NotAReference | ProblemKind::OddTensor | ProblemKind::StrayArgAttr => false,
                 ProblemKind::MissingAttribute => node.is_some_and(lacks_essential_attr),
                 _ => true,
             };
@@ -182,6 +188,13 @@ impl Validator<'_> {
         for (name, _) in body.control_results.iter().filter(|(_, id)| body[*id].is_missing()) {
             report(None, ProblemKind::DanglingInput, format!("control result {} names no node", quoted(name)));
         }
+        for index in function.iter().flat_map(|function| &function.stray_arg_attrs) {
+            report(
+                None,
+                ProblemKind::StrayArgAttr,
+                format!("arg_attr {index} belongs to no argument, and is left out"),
+            );
+        }
         for cycle in order::cycles(body) {
             let names = quoted_list(cycle.iter().map(|&id| &body[id].name));
             report(Some(&body[cycle[0]]), ProblemKind::Cycle, format!("it is on a cycle: {names}"));
@@ -241,6 +254,7 @@ impl Validator<'_> {
                 |kind, cause: &str| problems.push((kind, format!("attribute {}: {cause}", quoted(attr.key()))));
             let tensor = match tensor {
                 Ok(tensor) => tensor,
+                Err(error) if is_lax(attr) => return report(ProblemKind::LaxTensor, error.message()),
                 Err(error) => return report(ProblemKind::BadTensor, error.message()),
             };
             if let Some(oddity) = tensor.oddity() {
@@ -252,11 +266,21 @@ impl Validator<'_> {
                     let limit = limits::TENSOR_EXPANSION;
                     let cause =
                         format!("repeating last values would fill {} bytes, and the limit is {limit}", self.expansion);
-                    report(ProblemKind::BadTensor, &cause);
+                    report(ProblemKind::HugeTensor, &cause);
                 }
             }
         }
     }
+}
+
+/// TensorFlow takes an unknown rank for that of a scalar, and ignores the content of a tensor without elements.
+fn is_lax(attr: &Attr) -> bool {
+    let Some((proto, content)) = attr.tensor() else { return false };
+    let mut proto = proto.clone();
+    let shape = proto.tensor_shape.get_or_insert_default();
+    shape.unknown_rank &= !shape.dim.is_empty();
+    let is_empty = shape.dim.iter().any(|dim| dim.size == 0);
+    EncodedTensor::with_content(&proto, if is_empty { Default::default() } else { content }).is_ok()
 }
 
 /// An attribute that gives the graph its structure, and has no fitting value.

@@ -45,23 +45,34 @@ pub(super) struct Ends {
     pub inputs: Vec<Endpoint>,
     pub outputs: Vec<Endpoint>,
     pub cut_arguments: Vec<String>,
+    /// The inputs and the outputs that those arguments stand for.
+    pub cut: [Vec<Output>; 2],
 }
 
 pub(super) fn find(model: &Model, shapes: &Shapes) -> Ends {
     let view = View::main(&model.graph);
     let signatures = signatures(model, shapes);
     let mut in_order: Vec<_> = signatures.iter().filter(|(_, signature)| !signature.outputs.is_empty()).collect();
-    in_order.sort_by_key(|(key, signature)| (*key != "serving_default", !signature.method.ends_with("/predict")));
-    if let Some((best, _)) = in_order.first() {
+    let default = model.meta.default_signature();
+    in_order.sort_by_key(|(key, signature)| (Some(key.as_str()) != default, !signature.method.ends_with("/predict")));
+    if let Some((best, signature)) = in_order.first() {
         let distinct = |side: fn(&Signature) -> &BTreeMap<String, Endpoint>| {
             let (all, mut seen) =
                 (in_order.iter().flat_map(|(_, signature)| side(signature).values()), HashSet::default());
             all.filter(|endpoint| seen.insert(&endpoint.name)).cloned().collect()
         };
         let (inputs, outputs) = (distinct(|signature| &signature.inputs), distinct(|signature| &signature.outputs));
-        return Ends { inputs, outputs, cut_arguments: Vec::from_iter(flag("--signature", best)), signatures };
+        let names = view.body.by_name();
+        let tensor = |endpoint: &Endpoint| {
+            let (name, port) = split_port(&endpoint.name);
+            names.get(name).filter(|&&id| (port as usize) < view.body[id].outputs.len()).map(|id| id.output(port))
+        };
+        let cut = [&signature.inputs, &signature.outputs].map(|side| side.values().filter_map(tensor).collect());
+        return Ends { inputs, outputs, cut_arguments: flag("--signature", best), cut, signatures };
     }
     let guess = guess(view.body, &Roles::new(&model.graph, view.body));
+    let cut = [&guess.inputs, &guess.outputs]
+        .map(|side| side.iter().filter(|one| one.is_chosen).map(|one| one.tensor).collect());
     let mut cut_arguments = Vec::new();
     let mut describe = |flag_name: &str, candidates: Vec<Candidate>| {
         let describe = |Candidate { tensor, reason, is_chosen, .. }| {
@@ -74,7 +85,7 @@ pub(super) fn find(model: &Model, shapes: &Shapes) -> Ends {
         candidates.into_iter().map(describe).collect()
     };
     let (inputs, outputs) = (describe("--input", guess.inputs), describe("--output", guess.outputs));
-    Ends { signatures, inputs, outputs, cut_arguments }
+    Ends { signatures, inputs, outputs, cut_arguments, cut }
 }
 
 /// The inputs and the outputs of the best guess at a cut, whatever signatures there are.
@@ -107,16 +118,15 @@ fn flag(name: &str, value: &str) -> Vec<String> {
 
 fn signatures(model: &Model, shapes: &Shapes) -> BTreeMap<String, Signature> {
     let view = View::main(&model.graph);
-    // `__saved_model_init_op` and its like name a node for the loader, and nobody calls them.
-    let public: Vec<_> = model.meta.signatures.iter().filter(|(key, _)| !key.starts_with("__saved_model_")).collect();
+    let public: Vec<_> = model.meta.public_signatures().collect();
     let names: HashMap<&str, NodeId> = if public.is_empty() { HashMap::default() } else { view.body.by_name() };
     let endpoint = |tensor: &str, info: Option<&TensorInfo>, reason: String| {
         let (node, port) = split_port(tensor);
         let inferred = names.get(node).map(|id| view.tensor_type(shapes, id.output(port)));
         let (dtype, shape) = inferred.map_or((None, None), |inferred| (inferred.dtype, inferred.shape));
         let dims = info.and_then(|info| info.tensor_shape.as_ref()?.dims());
-        let stated = TensorType::new(info.map_or(DataType::DtInvalid, TensorInfo::dtype), dims.as_deref());
-        let tensor_type = TensorType { dtype: stated.dtype.or(dtype), shape: stated.shape.or(shape) };
+        let declared = TensorType::new(info.map_or(DataType::DtInvalid, TensorInfo::dtype), dims.as_deref());
+        let tensor_type = TensorType { dtype: declared.dtype.or(dtype), shape: declared.shape.or(shape) };
         Endpoint { name: if port == 0 { node } else { tensor }.to_owned(), tensor_type, reason }
     };
     let side = |signature: &str, infos: &BTreeMap<String, TensorInfo>| {

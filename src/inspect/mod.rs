@@ -6,11 +6,11 @@
 //! | [`nodes`] | `graphdef nodes` | Nodes with their edges and attributes |
 //! | [`constant`] | `graphdef tensor` | The values of one constant or variable |
 //! | [`Weights`] | `graphdef weights` | All of them, also from a checkpoint alone |
-//! | [`check`] | `graphdef check` | Every problem, with its cure |
-//! | [`diff`] | `graphdef diff` | What tells two graphs apart |
+//! | [`check`], [`check_with`] | `graphdef check` | Every problem, with its cure |
+//! | [`compare`], [`diff`] | `graphdef diff` | What tells two models apart, or two graphs |
 //! | [`draw`] | `graphdef draw` | A picture |
 //!
-//! Only [`constant`], [`Weights`] and [`diff`] read weights. The answers serialize to the JSON that
+//! Only [`constant`], [`Weights`], a comparison and a deep check read weights. The answers serialize to the JSON that
 //! `docs/inspect.md` describes. Names in them are as the file has them, control characters included.
 //!
 //! ```
@@ -30,25 +30,30 @@
 mod attrs;
 mod check;
 mod constant;
+mod cost;
 mod diff;
 mod draw;
 pub(crate) mod ends;
 mod guess;
 mod inventory;
 mod nodes;
+mod reach;
 mod roles;
 mod summary;
+mod unsafe_ops;
 mod view;
 mod weights;
 
-pub use check::{Finding, Severity, check};
+pub use check::{CheckOptions, Finding, Severity, check, check_with};
 pub use constant::{Constant, Statistics, constant};
-pub use diff::{Difference, diff};
+pub use cost::{CountedNode, MultiplyAdds, UncountedNode};
+pub use diff::{Comparison, Difference, compare, diff};
 pub use draw::{DrawOptions, Drawing, draw};
 pub use ends::{Endpoint, Signature, likely_outputs};
 pub use inventory::{Condition, FunctionSummary, Loop, Sharding, StoredTensor, Totals};
-pub use nodes::{NodeFilter, NodeInfo, nodes};
+pub use nodes::{NodeFilter, NodeInfo, no_match_remark, nodes};
 pub use summary::{Summary, summarize};
+pub use unsafe_ops::{Hazard, UnsafeOp};
 pub use view::TensorType;
 pub use weights::{Weight, WeightFilter, Weights, WeightsFormat};
 

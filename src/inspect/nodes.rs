@@ -1,15 +1,19 @@
 //! Lists nodes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use foldhash::HashMap;
+use regex_lite::Regex;
 use serde::Serialize;
 
 use super::attrs;
+use super::reach::{Reach, chosen_signature};
+use super::roles::{Role, Roles};
 use super::view::{TensorType, View, name_pattern, outputs_of};
 use crate::Model;
-use crate::base::error::Result;
-use crate::graph::NodeId;
+use crate::base::error::{Error, Result, Warning, nearest, quoted, quoted_list};
 use crate::graph::order::Adjacency;
+use crate::graph::{Node, NodeId};
 use crate::shapes::{self, Shapes};
 
 /// Which nodes [`nodes`] lists. The default is all of the main graph.
@@ -24,6 +28,11 @@ pub struct NodeFilter {
     pub function: Option<String>,
     /// Looks in the main graph and in every function, whatever `function` is.
     pub everywhere: bool,
+    /// Looks at the model that serves in place of the main graph: the nodes that the likeliest signature
+    /// runs, in the functions that it calls too. Without a signature, all but the container's saver.
+    pub serving: bool,
+    /// Like `serving`, for the signature with this key.
+    pub signature: Option<String>,
 }
 
 /// One node.
@@ -52,22 +61,78 @@ pub struct NodeInfo {
 
 /// The nodes that pass the filter, in the order of the file.
 ///
-/// Fails if the regular expression is not valid or the function does not exist.
+/// Fails if the regular expression is not valid or the function or the signature does not exist.
 pub fn nodes<'a>(model: &'a Model, filter: &NodeFilter) -> Result<impl Iterator<Item = NodeInfo> + use<'a>> {
-    let pattern = filter.name.as_deref().map(name_pattern).transpose()?;
-    let views = match filter.everywhere {
-        true => View::all(&model.graph).collect(),
-        false => vec![View::find(&model.graph, filter.function.as_deref())?],
-    };
-    let mut chosen = Vec::new();
-    for (place, view) in views.iter().enumerate() {
-        let with_op = view.nodes().filter(|(_, node)| filter.ops.is_empty() || filter.ops.contains(&node.op.name));
-        let named = with_op.filter(|(_, node)| pattern.as_ref().is_none_or(|pattern| pattern.is_match(&node.name)));
-        chosen.extend(named.map(|(id, _)| (place, id)));
-    }
-    let consumers: Vec<_> = views.iter().map(|view| Adjacency::consumers(view.body)).collect();
+    let mut chosen = in_scope(model, filter)?;
+    let passes = Test::of(filter)?;
+    chosen.retain(|&(view, id)| passes.all(&view.body[id]));
+    let mut consumers = HashMap::default();
     let shapes = shapes::infer(&model.graph);
-    Ok(chosen.into_iter().map(move |(place, id)| describe(views[place], id, &consumers[place], &shapes)))
+    Ok(chosen.into_iter().map(move |(view, id)| {
+        describe(view, id, consumers.entry(view.index).or_insert_with(|| Adjacency::consumers(view.body)), &shapes)
+    }))
+}
+
+/// If the filter's ops and name match no node: a remark with the nearest, or with where a match is.
+pub fn no_match_remark(model: &Model, filter: &NodeFilter) -> Result<Option<Warning>> {
+    let passes = Test::of(filter)?;
+    let everywhere = || View::all(&model.graph).flat_map(|view| view.nodes().map(|(_, node)| node));
+    let scope = || Ok::<_, Error>(in_scope(model, filter)?.into_iter().map(|(view, id)| &view.body[id]));
+    if (filter.ops.is_empty() && filter.name.is_none()) || scope()?.any(|node| passes.all(node)) {
+        return Ok(None);
+    }
+    let elsewhere = everywhere().filter(|node| passes.all(node)).count();
+    let (message, similar) = if elsewhere > 0 {
+        let message = format!("no node matches here, but elsewhere in the graph {elsewhere} do");
+        return Ok(Some(Warning::new(message).with_option("everywhere")));
+    } else if let Some(op) = filter.ops.first().filter(|_| !everywhere().any(|node| passes.op(node))) {
+        let ops = BTreeSet::from_iter(everywhere().map(|node| &*node.op.name));
+        (format!("no node has the op {}", quoted_list(&filter.ops)), nearest(op, ops))
+    } else {
+        let pattern = filter.name.as_deref().unwrap_or_default();
+        let names = everywhere().filter(|node| passes.op(node)).map(|node| &*node.name);
+        (format!("no name matches {}", quoted(pattern)), nearest(pattern, names))
+    };
+    Ok(Some(Warning::new(similar.into_iter().fold(message, |message, hint| format!("{message}; {hint}")))))
+}
+
+/// The filter's conditions on one node.
+struct Test<'a> {
+    ops: &'a [String],
+    name: Option<Regex>,
+}
+
+impl<'a> Test<'a> {
+    fn of(filter: &'a NodeFilter) -> Result<Self> {
+        Ok(Self { ops: &filter.ops, name: filter.name.as_deref().map(name_pattern).transpose()? })
+    }
+
+    fn op(&self, node: &Node) -> bool {
+        self.ops.is_empty() || self.ops.contains(&node.op.name)
+    }
+
+    fn all(&self, node: &Node) -> bool {
+        self.op(node) && self.name.as_ref().is_none_or(|pattern| pattern.is_match(&node.name))
+    }
+}
+
+/// The nodes that the filter looks at.
+fn in_scope<'a>(model: &'a Model, filter: &NodeFilter) -> Result<Vec<(View<'a>, NodeId)>> {
+    let graph = &model.graph;
+    let nodes_of = |view: View<'a>| view.nodes().map(move |(id, _)| (view, id));
+    if filter.everywhere {
+        return Ok(View::all(graph).flat_map(nodes_of).collect());
+    }
+    let view = View::find(graph, filter.function.as_deref())?;
+    if filter.function.is_some() || !(filter.serving || filter.signature.is_some()) {
+        return Ok(nodes_of(view).collect());
+    }
+    if let Some((_, signature)) = chosen_signature(model, filter.signature.as_deref())? {
+        let reach = Reach::of_signature(graph, signature);
+        return Ok(View::all(graph).flat_map(nodes_of).filter(|&(view, id)| reach.has(view.index, id)).collect());
+    }
+    let roles = model.meta.saver.is_some().then(|| Roles::new(graph, view.body));
+    Ok(nodes_of(view).filter(|&(_, id)| roles.as_ref().is_none_or(|roles| roles.of(id) != Role::Saver)).collect())
 }
 
 fn describe(view: View, id: NodeId, consumers: &Adjacency, shapes: &Shapes) -> NodeInfo {

@@ -5,11 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::check::{Finding, shape_conflicts};
+use super::cost::{self, MultiplyAdds};
 use super::ends::{self, Endpoint, Signature};
 use super::inventory::{self, Condition, FunctionSummary, Loop, Sharding, StoredTensor, Totals, count_by};
+use super::unsafe_ops::{self, Hazard, UnsafeOp};
 use super::view::View;
 use crate::graph::Node;
-use crate::ops::Origin;
+use crate::ops::{self, Origin};
 use crate::{Container, Encoding, Model, shapes};
 
 /// What a model holds.
@@ -70,6 +72,10 @@ pub struct Summary {
     pub shardings: Vec<Sharding>,
     /// The nodes whose shapes cannot agree.
     pub shape_conflicts: Vec<Finding>,
+    /// The work for one example, at the best guess.
+    pub multiply_adds: MultiplyAdds,
+    /// The nodes that read or write files, use the network or run Python.
+    pub unsafe_ops: Vec<UnsafeOp>,
 }
 
 /// Describes the model, and ranks its inputs and outputs.
@@ -77,6 +83,18 @@ pub fn summarize(model: &Model) -> Summary {
     let (graph, meta) = (&model.graph, &model.meta);
     let shapes = shapes::infer(graph);
     let (ends, weights) = (ends::find(model, &shapes), inventory::weights(graph));
+    let op_counts = count_by(View::all(graph).take(1), |node| &node.op.name);
+    let function_op_counts = count_by(View::all(graph).skip(1), |node| &node.op.name);
+    // Most questions about ops need no walk over the nodes if the op is not there at all.
+    let has_op = |test: &dyn Fn(&str) -> bool| op_counts.keys().chain(function_op_counts.keys()).any(|op| test(op));
+    let has_foreign_op = has_op(&|op| ops::builtin(op).is_none());
+    let ops_from = |origin| if has_foreign_op { inventory::ops_from(graph, origin) } else { Vec::new() };
+    let [inputs, outputs] = &ends.cut;
+    let multiply_adds =
+        (has_foreign_op || has_op(&cost::is_counted)).then(|| cost::count(graph, inputs, outputs, &shapes));
+    let unsafe_ops = has_op(&|op| Hazard::of_op(op).is_some()).then(|| unsafe_ops::find(model));
+    let has_loops = has_op(&|op| op.ends_with("Enter"));
+    let has_switches = has_op(&|op| op.contains("Switch"));
     Summary {
         format: model.container().map_or("MLIR", Container::name),
         encoding: match model.stored_as {
@@ -99,19 +117,21 @@ pub fn summarize(model: &Model) -> Summary {
         cut_arguments: ends.cut_arguments,
         node_count: View::main(graph).nodes().count(),
         function_count: graph.functions.len(),
-        op_counts: count_by(View::all(graph).take(1), |node| &node.op.name),
-        function_op_counts: count_by(View::all(graph).skip(1), |node| &node.op.name),
-        unknown_ops: inventory::ops_from(graph, Origin::Unknown),
-        custom_ops: inventory::ops_from(graph, Origin::Custom),
+        op_counts,
+        function_op_counts,
+        unknown_ops: ops_from(Origin::Unknown),
+        custom_ops: ops_from(Origin::Custom),
         constants: weights.constants,
         variables: weights.variables,
         largest_tensors: weights.largest,
         functions: inventory::functions(graph),
         devices: count_by(View::all(graph), Node::device),
-        loops: View::all(graph).flat_map(inventory::loops).collect(),
-        conditions: View::all(graph).flat_map(inventory::conditions).collect(),
+        loops: View::all(graph).filter(|_| has_loops).flat_map(inventory::loops).collect(),
+        conditions: View::all(graph).filter(|_| has_switches).flat_map(inventory::conditions).collect(),
         colocation_groups: inventory::colocation_groups(graph),
         shardings: View::all(graph).flat_map(inventory::shardings).collect(),
         shape_conflicts: shape_conflicts(&shapes).collect(),
+        multiply_adds: multiply_adds.unwrap_or_default(),
+        unsafe_ops: unsafe_ops.unwrap_or_default(),
     }
 }

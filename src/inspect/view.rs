@@ -24,6 +24,12 @@ impl TensorType {
     pub(crate) fn new(dtype: DataType, dims: Option<&[i64]>) -> Self {
         Self { dtype: (dtype != DataType::DtInvalid).then(|| dtype.base().name()), shape: dims.map(sizes) }
     }
+
+    /// `[?,3]`. `None` for an unknown rank.
+    pub(super) fn shape_text(&self) -> Option<String> {
+        let size = |size: &Option<u64>| size.map_or("?".to_owned(), |size| size.to_string());
+        Some(format!("[{}]", self.shape.as_ref()?.iter().map(size).collect::<Vec<_>>().join(",")))
+    }
 }
 
 pub(super) fn sizes(dims: &[i64]) -> Vec<Option<u64>> {
@@ -32,9 +38,7 @@ pub(super) fn sizes(dims: &[i64]) -> Vec<Option<u64>> {
 
 impl fmt::Display for TensorType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let size = |size: &Option<u64>| size.map_or("?".to_owned(), |size| size.to_string());
-        let dims = self.shape.as_ref().map_or(vec!["*".to_owned()], |shape| shape.iter().map(size).collect());
-        write!(f, "{}[{}]", self.dtype.as_deref().unwrap_or("?"), dims.join(","))
+        write!(f, "{}{}", self.dtype.as_deref().unwrap_or("?"), self.shape_text().as_deref().unwrap_or("[*]"))
     }
 }
 

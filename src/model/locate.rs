@@ -16,6 +16,10 @@ pub const SAVED_MODEL_FILES: [&str; 2] = ["saved_model.pb", "saved_model.pbtxt"]
 /// The file that marks a SavedModel as a TF1 Hub module. It holds no graph.
 pub const HUB_MARKER: &str = "tfhub_module.pb";
 
+pub fn is_saved_model_file(path: &Path) -> bool {
+    SAVED_MODEL_FILES.iter().any(|name| path.ends_with(name))
+}
+
 /// What a path leads to.
 pub enum Located {
     File(Home),

@@ -8,7 +8,7 @@ pub(crate) mod file;
 mod foreign;
 mod fused;
 pub(crate) mod import;
-mod locate;
+pub(crate) mod locate;
 pub(crate) mod meta;
 pub(crate) mod module;
 mod problems;

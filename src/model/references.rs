@@ -1,6 +1,6 @@
 //! The names of nodes and tensors in a container, which must follow when the graph changes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use bytes::Bytes;
@@ -12,9 +12,12 @@ use crate::base::error::quoted;
 use crate::graph::{Body, NodeId, split_port};
 use crate::proto::control_flow_context_def::Ctxt;
 use crate::proto::{
-    AssetFileDef, CondContextDef, ControlFlowContextDef, SavedObjectGraph, SaverDef, SignatureDef, TensorInfo,
-    ValuesDef, VariableDef, WhileContextDef, collection_def, saved_object, tensor_info,
+    AssetFileDef, CollectionDef, CondContextDef, ControlFlowContextDef, SavedObjectGraph, SaverDef, SignatureDef,
+    TensorInfo, ValuesDef, VariableDef, WhileContextDef, collection_def, saved_object, tensor_info,
 };
+
+const COND_CONTEXTS: &str = "cond_context";
+const WHILE_CONTEXTS: &str = "while_context";
 
 /// The part of a container that has a name in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,6 +91,27 @@ impl Meta {
         }
     }
 
+    /// The collections, with each control flow context encoded in one way. Their maps are written in any order.
+    pub fn canonical_collections(&self) -> BTreeMap<String, CollectionDef> {
+        fn encode_anew<M: Message + Default>(encoded: &mut Bytes) {
+            if let Ok(message) = M::decode(encoded.clone()) {
+                *encoded = message.encode_to_vec().into();
+            }
+        }
+        let mut collections = self.collections.clone();
+        for (name, encode_anew) in [
+            (COND_CONTEXTS, encode_anew::<CondContextDef> as fn(&mut Bytes)),
+            (WHILE_CONTEXTS, encode_anew::<WhileContextDef>),
+        ] {
+            if let Some(collection_def::Kind::BytesList(list)) =
+                collections.get_mut(name).and_then(|collection| collection.kind.as_mut())
+            {
+                list.value.iter_mut().for_each(encode_anew);
+            }
+        }
+        collections
+    }
+
     /// Takes out of a collection each entry that has one of these names in it.
     pub fn remove_from_collection(&mut self, name: &str, is_gone: impl Fn(&str) -> bool) {
         use collection_def::Kind;
@@ -143,8 +167,8 @@ fn visit_collection(name: &str, kind: &mut collection_def::Kind, visit: Visit) {
                 | "metric_variables"
                 | "moving_average_variables"
                 | "global_step" => visit_encoded::<VariableDef>,
-                "cond_context" => visit_encoded::<CondContextDef>,
-                "while_context" => visit_encoded::<WhileContextDef>,
+                COND_CONTEXTS => visit_encoded::<CondContextDef>,
+                WHILE_CONTEXTS => visit_encoded::<WhileContextDef>,
                 "savers" => visit_encoded::<SaverDef>,
                 "queue_runners" => visit_encoded::<QueueRunnerDef>,
                 _ => return,

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::locate::{HUB_MARKER, SAVED_MODEL_FILES};
-use super::side_files::ASSETS_FOLDER;
+use super::locate::{HUB_MARKER, SAVED_MODEL_FILES, is_saved_model_file};
+use super::side_files::{ASSETS_FOLDER, EXTRA_ASSETS_FOLDER};
 use super::{Model, restores, variables};
 use crate::base::error::{Error, Result, Warning, bail};
 use crate::checkpoint::{Checkpoint, Location, SAVED_MODEL_PREFIX};
@@ -21,7 +21,7 @@ const VARIABLES_FOLDER: &str = "variables";
 
 /// What a SavedModel's folder has beside its message and fingerprint.
 const SIDE_ENTRIES: [&str; 6] =
-    [VARIABLES_FOLDER, ASSETS_FOLDER, "assets.extra", "debug", "keras_metadata.pb", HUB_MARKER];
+    [VARIABLES_FOLDER, ASSETS_FOLDER, EXTRA_ASSETS_FOLDER, "debug", "keras_metadata.pb", HUB_MARKER];
 
 /// How to save a model.
 #[derive(Clone, Debug, Default)]
@@ -51,10 +51,6 @@ pub fn write_model_file<T>(
             _ => Ok(value),
         }
     })
-}
-
-fn is_saved_model_file(path: &Path) -> bool {
-    SAVED_MODEL_FILES.iter().any(|name| path.ends_with(name))
 }
 
 impl Model {

@@ -13,6 +13,7 @@ use crate::graph::traces::Traces;
 use crate::proto::container::Container;
 
 pub const ASSETS_FOLDER: &str = "assets";
+pub const EXTRA_ASSETS_FOLDER: &str = "assets.extra";
 const DEBUG_INFO_FILE: &str = "debug/saved_model_debug_info.pb";
 
 /// The file that a graph was read from.
@@ -88,6 +89,26 @@ impl Model {
                 Err(Error::new(format!("the asset {} is in the model's folder, which is not known", quoted(name))))
             }
         }
+    }
+
+    /// Fails unless the asset is there. It may be a folder.
+    pub(crate) fn find_asset(&self, name: &str) -> Result<()> {
+        let folder = self.side_files.home.as_ref().map(|home| home.folder.subfolder(ASSETS_FOLDER));
+        if folder.is_some_and(|folder| folder.has_folder(name)) { Ok(()) } else { self.read_asset(name).map(drop) }
+    }
+
+    /// Every file among a SavedModel's assets, whether or not the graph names it, by its path in the model's folder.
+    pub(crate) fn asset_files(&self) -> Result<BTreeMap<String, Bytes>> {
+        let mut files = BTreeMap::new();
+        if let Some(folder) = self.saved_model_folder() {
+            for name in [folder.files_below(ASSETS_FOLDER)?, folder.files_below(EXTRA_ASSETS_FOLDER)?].concat() {
+                files.insert(name.clone(), folder.read(name)?);
+            }
+        }
+        files.extend(
+            self.side_files.assets.iter().map(|(name, content)| (format!("{ASSETS_FOLDER}/{name}"), content.clone())),
+        );
+        Ok(files)
     }
 
     /// The stack traces that a SavedModel keeps in a file of its own.

@@ -56,7 +56,7 @@ fn the_exit_status_is_the_answer_and_trouble_goes_to_standard_error() {
         ("draw broken.pbtxt", 0, false),
         ("diff model.pbtxt model.pbtxt --json", 0, false),
         ("diff model.pbtxt tuned.pbtxt", 1, false),
-        ("diff model.pbtxt absent.pb --json", 2, true),
+        ("diff model.pbtxt absent.pb", 2, true),
         ("diff - -", 2, true),
         ("nodes model.pbtxt --name (", 1, true),
         ("nodes model.pbtxt --function absent", 1, true),

@@ -209,7 +209,7 @@ mod check {
             ("odd-tensor", constant("c", "UINT8", &[], "int_val: 300")),
             ("too-new!", "versions { min_consumer: 99999 }".to_owned()),
             ("bad-sharding", sharded(r#"s: "\010""#)),
-            ("bad-sharding", sharded(r#"s: "{replicated}""#)),
+            ("bad-sharding", sharded(r#"s: "{replicated""#)),
             ("sharding-rank", sharded(r#"s: "\010\003\032\002\002\001\"\002\000\001""#)),
         ];
         for (code, text) in cases {

@@ -1,36 +1,47 @@
 //! `graphdef check`.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use graphdef::inspect::{self, Finding, Severity};
+use graphdef::inspect::{self, CheckOptions, Finding, Severity};
 use serde::Serialize;
 
-use crate::open::OpenAnyFlags;
+use crate::open::{CheckpointFlag, OpenAnyFlags};
 use crate::print::{self, counted, printable};
 use crate::shared::report::Failure;
 
-/// List every problem of a model, each with its cure
+/// Say whether TensorFlow will load and run a model: every problem, each with its cure
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 1 if there is an error, and with 0 if there are only warnings.
 
 Examples:
   graphdef check frozen.pb
+  graphdef check --deep --safe saved_model_dir downloaded.tar.gz
   graphdef check model.pb --op-defs custom_ops.pbtxt
   graphdef check frozen.pb --json | jq -r '.findings[].code'")]
 pub struct Arguments {
-    /// A model file, a SavedModel's folder, or - for standard input
-    file: PathBuf,
-    /// Print JSON
+    /// Model files, folders or archives, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Read every tensor of the checkpoint, and verify its checksum
+    #[arg(long)]
+    deep: bool,
+    /// Fail on ops that read or write files, use the network or run Python
+    #[arg(long)]
+    safe: bool,
+    /// Print a line of JSON for each file
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    checkpoint: CheckpointFlag,
     #[command(flatten)]
     open: OpenAnyFlags,
 }
 
 #[derive(Serialize)]
 struct Report {
+    file: String,
     error_count: usize,
     warning_count: usize,
     findings: Vec<Finding>,
@@ -38,11 +49,45 @@ struct Report {
 
 impl Arguments {
     pub fn run(self) -> Result<ExitCode, Failure> {
-        let findings = inspect::check(&self.open.open(&self.file)?);
+        let mut has_failed = false;
+        for file in &self.files {
+            match self.check(file) {
+                Ok(report) => {
+                    has_failed |= report.error_count > 0;
+                    print::to_stdout(|out| self.print(out, &report))?;
+                }
+                Err(failure) => {
+                    has_failed = true;
+                    failure.report();
+                }
+            }
+        }
+        Ok(ExitCode::from(u8::from(has_failed)))
+    }
+
+    fn check(&self, file: &Path) -> Result<Report, Failure> {
+        let mut model = self.open.open(file)?;
+        self.checkpoint.apply(&mut model)?;
+        let mut options = CheckOptions::default();
+        (options.deep, options.safe) = (self.deep, self.safe);
+        let findings = inspect::check_with(&model, &options);
         let error_count = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
-        let report = Report { error_count, warning_count: findings.len() - error_count, findings };
-        print::to_stdout(|out| if self.json { print::json(out, &report) } else { describe(out, &report) })?;
-        Ok(if error_count == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(Report {
+            file: file.to_string_lossy().into_owned(),
+            error_count,
+            warning_count: findings.len() - error_count,
+            findings,
+        })
+    }
+
+    fn print(&self, out: &mut dyn Write, report: &Report) -> io::Result<()> {
+        if self.json {
+            return print::json(out, report);
+        }
+        if self.files.len() > 1 {
+            writeln!(out, "{}:", printable(&report.file))?;
+        }
+        describe(out, report)
     }
 }
 

@@ -10,11 +10,11 @@ use serde::Serialize;
 use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, printable, rounded};
 use crate::shared::is_dash;
-use crate::shared::report::Failure;
+use crate::shared::report::{At, Failure, warn};
 
-/// Show how two graphs differ in meaning, whatever their formats
+/// Show how two models differ in meaning: graphs, weights, signatures and assets
 #[derive(clap::Args)]
-#[command(after_help = "Exits with 0 if they are the same graph, 1 if they are not, and 2 on trouble.
+#[command(after_help = "Exits with 0 if they are the same model, 1 if they are not, and 2 on trouble.
 A line starts with - for what only A has, + for what only B has, and ~ for a change.
 
 Examples:
@@ -54,7 +54,9 @@ impl Arguments {
         if is_dash(&self.a) && is_dash(&self.b) {
             return Err(Failure::because(&self.a, "only one of the models can come from standard input"));
         }
-        let differences = inspect::diff(&self.open.open(&self.a)?, &self.open.open(&self.b)?);
+        let comparison = inspect::compare(&self.open.open(&self.a)?, &self.open.open(&self.b)?).at(&self.a)?;
+        warn(&self.a, &comparison.warnings);
+        let differences = comparison.differences;
         let report = Report { same: differences.is_empty(), differences };
         print::to_stdout(|out| match self.json {
             true => print::json(out, &report),
@@ -65,7 +67,7 @@ impl Arguments {
 }
 
 fn describe(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
-    let Difference { kind, function, node, key, a, b, .. } = difference;
+    let Difference { kind, tags, function, node, key, a, b, .. } = difference;
     let what = (!matches!(*kind, "node" | "function"))
         .then(|| key.iter().fold(kind.replace('-', " "), |kind, key| format!("{kind} {key}")));
     let (sign, mut values) = match (a, b) {
@@ -77,7 +79,14 @@ fn describe(out: &mut dyn Write, difference: &Difference) -> io::Result<()> {
         let by = difference.largest_difference.map(|largest| format!(" by up to {}", rounded(largest)));
         values = format!("{} changed{}: {values}", counted(count, "value"), by.unwrap_or_default());
     }
-    let parts: Vec<_> =
-        [print::place(node.as_deref(), function.as_deref()), what, Some(values)].into_iter().flatten().collect();
+    let parts: Vec<_> = [
+        tags.as_ref().map(|tags| format!("tags '{tags}'")),
+        print::place(node.as_deref(), function.as_deref()),
+        what,
+        Some(values),
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     writeln!(out, "{sign} {}", printable(&parts.join(": ")))
 }

@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Draw this function in place of the main graph
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
+    /// Draw what this signature runs [default: serving_default, or the likeliest]
+    #[arg(long, value_name = "KEY", conflicts_with = "function")]
+    signature: Option<String>,
     /// Keep weights and the nodes that train, save and check, which a large graph is drawn without
     #[arg(long, conflicts_with = "around")]
     all: bool,
@@ -56,7 +59,7 @@ impl Arguments {
             _ => return Err(Failure::because(&self.output, "a picture is .svg or .dot; --format allows another name")),
         };
         let mut options = DrawOptions::default();
-        (options.function, options.around) = (self.function, self.around);
+        (options.function, options.around, options.signature) = (self.function, self.around, self.signature);
         (options.depth, options.everything) = (self.depth.map(NonZeroUsize::get), self.all);
         let drawing = inspect::draw(&self.open.open(&self.file)?, &options).at(&self.file)?;
         output::write(&self.output, &self.file, |out| match format {

@@ -1,11 +1,11 @@
 //! `graphdef inspect`.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use graphdef::inspect::{self, Endpoint, Summary, Totals};
+use graphdef::inspect::{self, Endpoint, MultiplyAdds, Summary, Totals};
 
 use crate::open::OpenAnyFlags;
 use crate::print::{self, counted, is_unprintable, printable, size};
@@ -38,6 +38,7 @@ impl Arguments {
             endpoints(out, "Inputs", &summary.inputs)?;
             endpoints(out, "Outputs", &summary.outputs)?;
             weights(out, &summary)?;
+            multiply_adds(out, &summary.multiply_adds)?;
             writeln!(out)?;
             contents(out, &summary)?;
             if summary.cut_arguments.is_empty() {
@@ -54,7 +55,11 @@ impl Arguments {
         let flags: String =
             tags.chain(summary.cut_arguments.iter().cloned()).map(|word| shell_word(&word) + " ").collect();
         match summary.format {
-            "MLIR" => format!("graphdef export {} -o - | graphdef import - {flags}-o cut.mlir", shell_word(&file)),
+            "MLIR" => {
+                let entry =
+                    self.open.entry.iter().map(|entry| format!(" --entry {}", shell_word(entry))).collect::<String>();
+                format!("graphdef export {}{entry} -o - | graphdef import - {flags}-o cut.mlir", shell_word(&file))
+            }
             _ => format!("graphdef import {} {flags}-o model.mlir", shell_word(&file)),
         }
     }
@@ -118,6 +123,30 @@ fn weights(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     section(out, "Largest tensors", 3, largest.collect())
 }
 
+fn multiply_adds(out: &mut dyn Write, work: &MultiplyAdds) -> io::Result<()> {
+    const MOST: usize = 3;
+    if work.largest.is_empty() && work.uncounted.is_empty() {
+        return Ok(());
+    }
+    let at_least = if work.uncounted.is_empty() { "" } else { "at least " };
+    writeln!(out, "\nMultiply-adds for one example: {at_least}{}", print::number(work.total))?;
+    let counted = work
+        .largest
+        .iter()
+        .take(MOST)
+        .map(|node| [node.name.clone(), node.op.clone(), print::number(node.multiply_adds)]);
+    let uncounted = work
+        .uncounted
+        .iter()
+        .take(MOST)
+        .map(|node| [node.name.clone(), node.op.clone(), format!("not counted: {}", node.reason)]);
+    print::table(out, "  ", &Vec::from_iter(counted.chain(uncounted)))?;
+    match work.uncounted.len().saturating_sub(MOST) {
+        0 => Ok(()),
+        more => writeln!(out, "  and {more} more that are not counted"),
+    }
+}
+
 fn contents(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     let by_count = |counts: &BTreeMap<String, usize>| {
         let mut sorted = Vec::from_iter(counts);
@@ -128,6 +157,8 @@ fn contents(out: &mut dyn Write, summary: &Summary) -> io::Result<()> {
     list(out, "Function ops", by_count(&summary.function_op_counts))?;
     list(out, "Unknown ops", summary.unknown_ops.clone())?;
     list(out, "Custom ops", summary.custom_ops.clone())?;
+    let hazards = summary.unsafe_ops.iter().map(|found| format!("{} ({})", found.op, found.hazard.description()));
+    list(out, "Unsafe ops", BTreeSet::from_iter(hazards).into_iter().collect())?;
     let sized = |name: &str, count: usize, noun: &str| format!("{name} ({})", counted(count, noun));
     list(
         out,

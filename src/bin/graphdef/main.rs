@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use shared::report::Failure;
+use shared::report::{self, Failure, Manner};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -31,7 +31,7 @@ Examples:
   graphdef export model.mlir -o model.pb
 
 Exit status: 0 on success, 1 for bad input or output, 2 for a wrong command line.
-`check` exits 1 if it finds errors; `diff` exits 1 if the graphs differ and 2 on trouble.";
+`check` exits 1 if it finds errors; `diff` exits 1 if the models differ and 2 on trouble.";
 
 /// Translates TensorFlow graphs to MLIR and back without loss, and inspects them.
 #[derive(Parser)]
@@ -97,7 +97,12 @@ fn describe_flag(subcommand: &str, option: &str) -> Option<String> {
 fn main() -> ExitCode {
     let matches = Cli::command().get_matches();
     let command = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()).command;
-    let subcommand = matches.subcommand_name().unwrap_or_default().to_owned();
-    shared::report::offer_flags(Box::new(move |option| describe_flag(&subcommand, option)));
+    if let Some((name, flags)) = matches.subcommand() {
+        let (name, wants_json) = (name.to_owned(), matches!(flags.try_get_one("json"), Ok(Some(&true))));
+        report::set_manner(Manner {
+            describe_flag: Box::new(move |option| describe_flag(&name, option)),
+            also_report: wants_json.then_some(print::json_error),
+        });
+    }
     shared::run(|| run(command))
 }

@@ -6,9 +6,9 @@ use graphdef::inspect::{self, NodeFilter, NodeInfo};
 
 use crate::open::OpenAnyFlags;
 use crate::print;
-use crate::shared::report::{At, Failure};
+use crate::shared::report::{At, Failure, warn};
 
-/// List a model's nodes
+/// List a model's nodes: those that its signature runs, if it has one
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   graphdef nodes frozen.pb --op Conv2D --op MatMul
@@ -27,8 +27,14 @@ pub struct Arguments {
     #[arg(long, value_name = "NAME")]
     function: Option<String>,
     /// List the main graph and every function
-    #[arg(long, conflicts_with = "function")]
-    all: bool,
+    #[arg(long = "all", conflicts_with = "function")]
+    everywhere: bool,
+    /// List the whole main graph, with its saver, and no function
+    #[arg(long, conflicts_with_all = ["function", "everywhere"])]
+    main: bool,
+    /// List what this signature runs [default: serving_default, or the likeliest]
+    #[arg(long, value_name = "KEY", conflicts_with_all = ["function", "everywhere", "main"])]
+    signature: Option<String>,
     /// Print a line of JSON for each node, with its consumers and attributes
     #[arg(long)]
     json: bool,
@@ -40,13 +46,16 @@ impl Arguments {
     pub fn run(self) -> Result<(), Failure> {
         let model = self.open.open(&self.file)?;
         let mut filter = NodeFilter::default();
-        (filter.ops, filter.name, filter.function, filter.everywhere) = (self.op, self.name, self.function, self.all);
+        (filter.ops, filter.name, filter.function, filter.everywhere) =
+            (self.op, self.name, self.function, self.everywhere);
+        (filter.serving, filter.signature) = (!self.main, self.signature);
+        warn(&self.file, inspect::no_match_remark(&model, &filter).at(&self.file)?.as_slice());
         let mut nodes = inspect::nodes(&model, &filter).at(&self.file)?;
         print::to_stdout(|out| {
             if self.json {
                 return nodes.try_for_each(|node| print::json(out, node));
             }
-            let mut rows: Vec<_> = nodes.map(|node| row(node, self.all)).collect();
+            let mut rows: Vec<_> = nodes.map(|node| row(node, filter.function.is_none())).collect();
             let mut titles = ["FUNCTION", "NAME", "OP", "OUTPUTS", "DEVICE", "INPUTS"].map(str::to_owned);
             for column in [0, 4].into_iter().filter(|&column| rows.iter().all(|row| row[column].is_empty())) {
                 titles[column].clear();

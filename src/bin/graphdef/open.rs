@@ -54,7 +54,7 @@ pub struct OpenAnyFlags {
     pub model: OpenFlags,
     /// In MLIR, the function that is the main graph [default: main]
     #[arg(long, value_name = "NAME")]
-    entry: Option<String>,
+    pub entry: Option<String>,
 }
 
 impl OpenAnyFlags {

@@ -1,7 +1,9 @@
 //! Text, tables and JSON on standard output, with nothing in them that a terminal would obey.
 
 use std::io::{self, BufWriter, Write};
+use std::path::Path;
 
+use graphdef::Error;
 use graphdef::inspect::SCHEMA_VERSION;
 use serde::Serialize;
 
@@ -59,6 +61,16 @@ pub fn json(out: &mut dyn Write, content: impl Serialize) -> io::Result<()> {
     writeln!(out)
 }
 
+/// An error as a line of JSON on standard output, where a script that asked for JSON reads.
+pub fn json_error(path: &Path, error: &Error) {
+    let (line, column) = error.excerpt().map(|excerpt| (excerpt.line, excerpt.column)).unzip();
+    let (file, message, hint) = (path.to_string_lossy(), error.message(), error.hint());
+    let content =
+        serde_json::json!({"error": {"file": file, "line": line, "column": column, "message": message, "hint": hint}});
+    // Standard error has had it too, and standard output may be what failed.
+    let _ = json(&mut io::stdout().lock(), content);
+}
+
 /// Rows in aligned columns. A cell that is very long pushes only its own row out of line.
 pub fn table<const N: usize>(out: &mut dyn Write, indent: &str, rows: &[[String; N]]) -> io::Result<()> {
     const WIDEST: usize = 72;
@@ -83,10 +95,15 @@ pub fn place(node: Option<&str>, function: Option<&str>) -> Option<String> {
     parts.into_iter().flatten().reduce(|node, function| format!("{node} in {function}"))
 }
 
+/// `12,345`.
+pub fn number(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
 /// `1 node`, `12,345 nodes`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", number(count), if count == 1 { "" } else { "s" })
 }
 
 /// `1.50 MiB`.

@@ -64,6 +64,9 @@ impl Failure {
         text += &offer(self.error.option());
         // With standard error closed there is nowhere left to complain.
         let _ = progress::suspend(|| io::stderr().write_all(text.as_bytes()));
+        if let Some(also_report) = MANNER.get().and_then(|manner| manner.also_report) {
+            also_report(&self.path, &self.error);
+        }
     }
 }
 
@@ -82,19 +85,26 @@ pub fn note(path: &Path, message: &str) {
     let _ = progress::suspend(|| io::stderr().write_all(line.as_bytes()));
 }
 
-/// Describes the flag for an option of the library, if the command that runs has one.
-pub type FlagLookup = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
+type DescribeFlag = Box<dyn Fn(&str) -> Option<String> + Send + Sync>;
 
-static FLAG_LOOKUP: OnceLock<FlagLookup> = OnceLock::new();
+/// What only the command that runs knows.
+pub struct Manner {
+    /// Describes its flag for an option of the library, if it has one.
+    pub describe_flag: DescribeFlag,
+    /// Gives an error a second time, in another form.
+    pub also_report: Option<fn(&Path, &Error)>,
+}
 
-#[allow(dead_code, reason = "the commands with TensorFlow's flags offer none")]
-pub fn offer_flags(lookup: FlagLookup) {
-    FLAG_LOOKUP.get_or_init(|| lookup);
+static MANNER: OnceLock<Manner> = OnceLock::new();
+
+#[allow(dead_code, reason = "the commands with TensorFlow's flags report as TensorFlow does")]
+pub fn set_manner(manner: Manner) {
+    MANNER.get_or_init(|| manner);
 }
 
 /// A line that offers the flag for `option`, or nothing.
 fn offer(option: Option<&str>) -> String {
-    let flag = option.zip(FLAG_LOOKUP.get()).and_then(|(option, lookup)| lookup(option));
+    let flag = option.zip(MANNER.get()).and_then(|(option, manner)| (manner.describe_flag)(option));
     flag.map(|flag| format!("  hint: {flag}\n")).unwrap_or_default()
 }
 

@@ -1,39 +1,41 @@
-//! Compares two graphs by meaning: not by the order of nodes, functions or control inputs, by `:0`,
-//! or by how a tensor's bits are encoded.
+//! Compares two models by meaning: not by the order of nodes, functions or control inputs, by `:0`, by
+//! how a tensor's bits are encoded, or by the numbers that TensorFlow puts into the names of functions.
 
+mod containers;
+mod graphs;
+mod numbering;
 mod values;
-
-use std::collections::{BTreeMap, BTreeSet};
 
 use prost::Message;
 use serde::Serialize;
 
-use self::values::{TensorChange, same_value};
-use super::attrs;
-use super::view::View;
+use self::numbering::Renumbering;
 use crate::Model;
-use crate::graph::{Function, Graph, Node, Output, split_port};
-use crate::ops::{Attr, Attrs};
-use crate::proto::schema::{self, MessageType};
-use crate::proto::{GraphDebugInfo, text};
+use crate::base::error::{Result, Warning};
+use crate::proto::schema::MessageType;
+use crate::proto::text;
 
-/// One way in which two graphs differ.
+/// One way in which two models differ.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
     /// What differs: `node`, `op`, `device`, `input`, `control-input`, `attribute`,
     /// `default-attribute`, `tensor`, `function`, `signature`, `result`, `gradient`, `versions` or
-    /// `metadata`.
+    /// `metadata`; and in a container `tags`, `signature-def`, `saver`, `collection`, `object`,
+    /// `meta-graph`, `checkpoint`, `variable` or `asset`.
     pub kind: &'static str,
+    /// The tags of the MetaGraphDef that it is in, unless that is the one that was opened.
+    pub tags: Option<String>,
     /// The function that it is in.
     pub function: Option<String>,
     /// The node, or the function's argument.
     pub node: Option<String>,
-    /// Which one of its kind: an attribute's key, an input's position, a result's name.
+    /// Which one of its kind: an attribute's key, an input's position, a result's name, a
+    /// checkpoint's key.
     pub key: Option<String>,
-    /// What the first graph has, for people to read. `None` if it has nothing there.
+    /// What the first model has, for people to read. `None` if it has nothing there.
     pub a: Option<String>,
-    /// The same for the second graph.
+    /// The same for the second model.
     pub b: Option<String>,
     /// For tensors of one dtype and shape: how many elements differ.
     pub differing_elements: Option<u64>,
@@ -42,37 +44,40 @@ pub struct Difference {
     pub largest_difference: Option<f64>,
 }
 
-/// What tells the two graphs apart; nothing if they are the same. What a container holds around its
-/// graph, such as signatures, is not compared.
+/// What [`compare`] finds.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Nothing if the models are the same.
+    pub differences: Vec<Difference>,
+    /// What could not be compared, because only one of them has a place for it.
+    pub warnings: Vec<Warning>,
+}
+
+/// What tells the two graphs apart; nothing if they are the same. [`compare`] takes in their containers too.
 pub fn diff(a: &Model, b: &Model) -> Vec<Difference> {
-    let mut differ = Differ::default();
-    differ.headers(&a.graph, &b.graph);
-    differ.nodes(View::main(&a.graph), View::main(&b.graph));
-    let functions = |graph| View::all(graph).filter_map(|view| Some((view.function?.name(), (view, view.function?))));
-    for (name, a, b) in pair_up(functions(&a.graph), functions(&b.graph)) {
-        (differ.function, differ.node) = (Some(name), None);
-        match (a, b) {
-            (Some(a), Some(b)) => differ.functions(a, b),
-            _ => {
-                let [a, b] = [a, b].map(|side| side.map(|(view, _)| format!("{} nodes", view.nodes().count())));
-                differ.report("function", None, a, b);
-            }
-        }
-    }
-    differ.found
+    graphs::differences(&a.graph, &Renumbering::between(&a.graph, &b.graph).apply(&b.graph))
+}
+
+/// What tells two whole models apart: graphs, signatures, collections, other MetaGraphDefs, the values
+/// in their checkpoints, and assets. If one is a bare graph, only the graphs are compared.
+///
+/// Fails if a checkpoint or an asset cannot be read.
+pub fn compare(a: &Model, b: &Model) -> Result<Comparison> {
+    containers::compare(a, b)
 }
 
 /// Matches items by key, in order of key. Items that share a key are matched in their order.
-fn pair_up<K: Ord + Copy, T>(
+fn pair_up<K: Ord + Clone, T>(
     a: impl IntoIterator<Item = (K, T)>,
     b: impl IntoIterator<Item = (K, T)>,
 ) -> impl Iterator<Item = (K, Option<T>, Option<T>)> {
     let [mut a, mut b] = [Vec::from_iter(a), Vec::from_iter(b)].map(|mut items| {
-        items.sort_by_key(|item| item.0);
+        items.sort_by(|a, b| a.0.cmp(&b.0));
         items.into_iter().peekable()
     });
     std::iter::from_fn(move || {
-        let key = [a.peek(), b.peek()].into_iter().flatten().map(|item| item.0).min()?;
+        let key = [a.peek(), b.peek()].into_iter().flatten().map(|item| &item.0).min()?.clone();
         let [a, b] = [&mut a, &mut b].map(|side| side.next_if(|item| item.0 == key).map(|item| item.1));
         Some((key, a, b))
     })
@@ -84,189 +89,6 @@ fn message_text(schema: &'static MessageType, message: &impl Message) -> Option<
         .filter(|text| !text.is_empty())
 }
 
-/// A tensor's name. In a function it has the name of the output, which is all that an op without a
-/// definition gives.
-fn reference(view: View, tensor: Output) -> String {
-    let node = &view.body[tensor.node];
-    let port_name = node.rare.as_ref().and_then(|rare| rare.port_names.get(tensor.port as usize));
-    let named = port_name.map(|name| split_port(name)).or_else(|| {
-        let is_argument = || view.body.arguments.binary_search(&tensor.node).is_ok();
-        node.output_arg(tensor.port)
-            .filter(|_| view.function.is_some() && !is_argument())
-            .map(|(name, index, _)| (name, index as u32))
-    });
-    match named {
-        Some((output, index)) => format!("{}:{output}:{index}", node.name),
-        None if node.is_missing() && view.function.is_none() => {
-            node.name.strip_suffix(":0").unwrap_or(&node.name).to_owned()
-        }
-        None => view.body.tensor_name(tensor),
-    }
-}
-
-#[derive(Default)]
-struct Differ<'a> {
-    function: Option<&'a str>,
-    node: Option<&'a str>,
-    found: Vec<Difference>,
-}
-
-impl<'a> Differ<'a> {
-    fn report(
-        &mut self,
-        kind: &'static str,
-        key: Option<&str>,
-        a: Option<String>,
-        b: Option<String>,
-    ) -> &mut Difference {
-        let [function, node, key] = [self.function, self.node, key].map(|text| text.map(str::to_owned));
-        self.found.push_mut(Difference { kind, function, node, key, a, b, ..Difference::default() })
-    }
-
-    fn compare(&mut self, kind: &'static str, key: Option<&str>, [a, b]: [Option<String>; 2]) {
-        if a != b {
-            self.report(kind, key, a, b);
-        }
-    }
-
-    fn compare_by_key(&mut self, kind: &'static str, [a, b]: [Vec<(&str, String)>; 2]) {
-        pair_up(a, b).for_each(|(key, a, b)| self.compare(kind, Some(key), [a, b]));
-    }
-
-    fn headers(&mut self, a: &Graph, b: &Graph) {
-        let both = [a, b];
-        self.compare("versions", None, both.map(|graph| message_text(&schema::VERSION_DEF, graph.versions.as_ref()?)));
-        self.compare(
-            "versions",
-            Some("version"),
-            both.map(|graph| (graph.old_version != 0).then(|| graph.old_version.to_string())),
-        );
-        self.compare_by_key(
-            "gradient",
-            both.map(|graph| {
-                let of_functions =
-                    graph.gradients.iter().map(|entry| (&*entry.function_name, entry.gradient_func.clone()));
-                let of_ops = graph
-                    .registered_gradients
-                    .iter()
-                    .map(|entry| (&*entry.registered_op_type, format!("{} (registered)", entry.gradient_func)));
-                of_functions.chain(of_ops).collect()
-            }),
-        );
-        // Decoding sorts the maps.
-        let [first, second] =
-            both.map(|graph| GraphDebugInfo::decode(graph.debug_info.clone()).map_err(|_| &graph.debug_info));
-        if first != second {
-            let [a, b] =
-                both.map(|graph| (!graph.debug_info.is_empty()).then(|| format!("{} bytes", graph.debug_info.len())));
-            self.report("metadata", Some("debug_info"), a, b);
-        }
-    }
-
-    fn functions(&mut self, a: (View<'a>, &'a Function), b: (View<'a>, &'a Function)) {
-        let both = [a, b];
-        self.compare("signature", None, both.map(|(_, function)| message_text(&schema::OP_DEF, &function.signature)));
-        let ids = both.map(|(_, function)| {
-            (!function.resource_ids.is_empty())
-                .then(|| format!("{:?}", BTreeMap::from_iter(function.resource_ids.clone())))
-        });
-        self.compare("signature", Some("resource_arg_unique_id"), ids);
-        self.attrs([(None, &a.1.attrs), (None, &b.1.attrs)]);
-        self.compare_by_key(
-            "result",
-            both.map(|(view, function)| {
-                let data = function.signature.output_arg.iter().zip(&view.body.results);
-                let controls =
-                    view.body.control_results.iter().map(|(name, id)| (&**name, format!("^{}", view.body[*id].name)));
-                data.map(|(arg, &tensor)| (&*arg.name, reference(view, tensor))).chain(controls).collect()
-            }),
-        );
-        for (&first, &second) in a.0.body.arguments.iter().zip(&b.0.body.arguments) {
-            self.node = Some(&a.0.body[first].name);
-            self.attrs([(None, &a.0.body[first].attrs), (None, &b.0.body[second].attrs)]);
-        }
-        self.nodes(a.0, b.0);
-    }
-
-    fn nodes(&mut self, a: View<'a>, b: View<'a>) {
-        let by_name = |view: View<'a>| view.nodes().map(|(_, node)| (&*node.name, node));
-        for (name, first, second) in pair_up(by_name(a), by_name(b)) {
-            self.node = Some(name);
-            match (first, second) {
-                (Some(first), Some(second)) => self.node([(a, first), (b, second)]),
-                _ => self.compare_names("node", None, [first, second].map(|node| Some(&*node?.op.name))),
-            }
-        }
-    }
-
-    fn compare_names(&mut self, kind: &'static str, key: Option<&str>, sides: [Option<&str>; 2]) {
-        if sides[0] != sides[1] {
-            self.compare(kind, key, sides.map(|side| side.map(str::to_owned)));
-        }
-    }
-
-    fn node(&mut self, both: [(View, &Node); 2]) {
-        let nodes = both.map(|(_, node)| node);
-        self.compare_names("op", None, nodes.map(|node| Some(&*node.op.name)));
-        self.compare_names("device", None, nodes.map(|node| Some(node.device()).filter(|device| !device.is_empty())));
-        for position in 0..nodes[0].inputs.len().max(nodes[1].inputs.len()) {
-            let sources = both.map(|(view, node)| Some(reference(view, *node.inputs.get(position)?)));
-            self.compare("input", Some(itoa::Buffer::new().format(position)), sources);
-        }
-        let [a, b] = both.map(|(view, node)| BTreeSet::from_iter(node.controls.iter().map(|&id| &*view.body[id].name)));
-        for &name in a.symmetric_difference(&b) {
-            self.compare_names("control-input", None, [&a, &b].map(|side| side.get(name).copied()));
-        }
-        self.attrs(nodes.map(|node| (Some(node), &node.attrs)));
-        let origins =
-            nodes.map(|node| message_text(&schema::NODE_DEF__EXPERIMENTAL_DEBUG_INFO, &node.rare.as_ref()?.debug_info));
-        self.compare("metadata", Some("experimental_debug_info"), origins);
-        let types = nodes.map(|node| message_text(&schema::FULL_TYPE_DEF, node.rare.as_ref()?.full_type.as_ref()?));
-        self.compare("metadata", Some("experimental_type"), types);
-    }
-
-    fn attrs(&mut self, both: [(Option<&Node>, &Attrs); 2]) {
-        let [a, b] = both.map(|(_, attrs)| attrs.iter().map(|attr| (attr.key(), attr)));
-        for (key, a, b) in pair_up(a, b) {
-            let shown = |node: Option<&Node>, attr: &Attr| {
-                node.map_or_else(|| attrs::to_json(attr), |node| attrs::of_node(node, attr)).to_string()
-            };
-            let texts = || (a.map(|attr| shown(both[0].0, attr)), b.map(|attr| shown(both[1].0, attr)));
-            let (Some(first), Some(second)) = (a, b) else {
-                let [a, b] = both.map(|(node, _)| node?.attr(key));
-                let is_default = a.zip(b).is_some_and(|(a, b)| same_value(a, b));
-                let (a, b) = texts();
-                self.report(if is_default { "default-attribute" } else { "attribute" }, Some(key), a, b);
-                continue;
-            };
-            match TensorChange::between(first, second) {
-                Some(TensorChange { count: 0, .. }) => {}
-                Some(TensorChange { count, largest, a, b }) => {
-                    let difference = self.report("tensor", Some(key), Some(a), Some(b));
-                    (difference.differing_elements, difference.largest_difference) = (Some(count), largest);
-                }
-                None if same_value(first, second) => {}
-                None => {
-                    let (mut a, mut b) = texts();
-                    // The short form hides some things, such as the names of dimensions.
-                    if a == b {
-                        [a, b] = [first, second]
-                            .map(|attr| Some(abridged(message_text(&schema::ATTR_VALUE, &attr.to_proto()))));
-                    }
-                    self.report(
-                        if first.tensor().is_some() && second.tensor().is_some() { "tensor" } else { "attribute" },
-                        Some(key),
-                        a,
-                        b,
-                    );
-                }
-            }
-        }
-    }
-}
-
-fn abridged(text: Option<String>) -> String {
-    const LONGEST: usize = 1000;
-    let text = text.unwrap_or_default();
-    if text.len() > LONGEST { format!("{}...", &text[..text.floor_char_boundary(LONGEST)]) } else { text }
+fn abridged(text: &str, longest: usize) -> String {
+    if text.len() > longest { format!("{}...", &text[..text.floor_char_boundary(longest)]) } else { text.to_owned() }
 }

@@ -4,7 +4,7 @@ use prost::Message;
 
 use crate::ops::Attr;
 use crate::proto::{ListValue, NameAttrList, TensorProto, Value};
-use crate::tensor::{Element, EncodedTensor};
+use crate::tensor::{Element, EncodedTensor, Tensor};
 
 /// How two tensors of one dtype and shape differ.
 #[derive(Default)]
@@ -30,9 +30,13 @@ impl TensorChange {
         if a.expansion() > 0 && b.expansion() > 0 && a.proto.encode_to_vec() == b.proto.encode_to_vec() {
             return Some(Self::default());
         }
-        let (first, second) = (a.decode().ok()?, b.decode().ok()?);
+        Some(Self::of_values(&a.decode().ok()?, &b.decode().ok()?))
+    }
+
+    /// The two have one dtype and shape.
+    pub fn of_values(first: &Tensor, second: &Tensor) -> Self {
         if first.stored_bytes().is_some_and(|bytes| Some(bytes) == second.stored_bytes()) {
-            return Some(Self::default());
+            return Self::default();
         }
         let stored = first.stored_count().max(second.stored_count());
         let (mut count, mut furthest) = (0, None);
@@ -42,16 +46,16 @@ impl TensorChange {
             if matches!(x, Element::Int(_)) && x == y {
                 continue;
             }
-            count += a.count / stored;
+            count += first.count() / stored;
             let distance = x.distance(y).filter(|distance| !distance.is_nan()).unwrap_or(f64::INFINITY);
             if furthest.is_none_or(|(_, largest)| distance > largest) {
                 furthest = Some((index, distance));
             }
         }
-        let Some((index, distance)) = furthest else { return Some(Self::default()) };
-        let [a, b] =
-            [first, second].map(|side| format!("{} at {:?}", side.element(index).to_json(), position(index, &a.dims)));
-        Some(Self { count, largest: distance.is_finite().then_some(distance), a, b })
+        let Some((index, distance)) = furthest else { return Self::default() };
+        let [a, b] = [first, second]
+            .map(|side| format!("{} at {:?}", side.element(index).to_json(), position(index, side.shape())));
+        Self { count, largest: distance.is_finite().then_some(distance), a, b }
     }
 }
 

@@ -41,7 +41,7 @@ pub fn arrange(widths: &[f64], arrows: &[Arrow]) -> Result<Layout> {
     let spans: usize = arrows.iter().map(|arrow| row_of[arrow.from].abs_diff(row_of[arrow.to])).sum();
     if widths.len() + spans > MOST_PARTS {
         return Err(Error::new(format!("{} boxes and {} arrows are too many to lay out", widths.len(), arrows.len()))
-            .with_hint("use a smaller --depth or --around, or write a .dot file".to_owned()));
+            .with_hint("draw fewer levels of scopes or one node's surroundings, or write DOT".to_owned()));
     }
     let mut slots: Vec<_> = widths
         .iter()
@@ -238,6 +238,7 @@ mod tests {
             let mut arrows = random.list(30, |random| Arrow {
                 from: random.below(widths.len()),
                 to: random.below(widths.len()),
+                label: String::new(),
                 is_control: false,
             });
             arrows.retain(|arrow| arrow.from != arrow.to);

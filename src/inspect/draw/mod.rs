@@ -6,22 +6,27 @@ mod layout;
 mod select;
 mod svg;
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{BufWriter, Write};
 
 use foldhash::HashSet;
 
 use self::group::Group;
 use self::select::is_handle;
-use super::guess::{Candidate, guess};
+use super::cost;
+use super::guess::{Guess, guess};
+use super::reach::{Reach, chosen_signature, input_nodes, output_nodes};
 use super::roles::{Role, Roles, is_weight};
 use super::view::View;
 use crate::Model;
 use crate::base::error::Result;
-use crate::graph::{Graph, Node, NodeId, Output};
+use crate::graph::{Body, Graph, Node, NodeId, Output};
+use crate::proto::SignatureDef;
 use crate::shapes::{self, Shapes};
 
-/// What [`draw`] shows. The default is the main graph, fitted to a page.
+/// What [`draw`] shows. The default is the model that serves, fitted to a page: what the likeliest
+/// signature runs, or else the main graph.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DrawOptions {
@@ -32,7 +37,10 @@ pub struct DrawOptions {
     /// Draws only this node and those nearest to it.
     pub around: Option<String>,
     /// Keeps the weights, and the nodes that train, save and watch the model, in a large graph too.
+    /// Unless a signature is named, it draws the main graph.
     pub everything: bool,
+    /// Draws what the signature with this key runs.
+    pub signature: Option<String>,
 }
 
 /// Boxes and arrows, ready to be written.
@@ -46,7 +54,7 @@ pub struct Drawing {
 #[derive(Clone, Debug)]
 struct Figure {
     name: String,
-    /// The op or the number of nodes, and the type of what leaves.
+    /// The op, or the number of nodes and their main ops; and the type of what leaves.
     detail: String,
     style: Style,
 }
@@ -78,12 +86,14 @@ impl Style {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 struct Arrow {
     from: usize,
     to: usize,
     /// Whether it stands for control edges alone.
     is_control: bool,
+    /// The shape of the tensor that it stands for, or how many there are. Empty if nothing is known.
+    label: String,
 }
 
 /// About as many boxes as can be read on a page.
@@ -92,20 +102,30 @@ const PAGE: usize = 40;
 /// Weights sit side by side, so a graph that shows them is too wide with fewer.
 const DRAWN_WHOLE: usize = 25;
 
-/// Chooses the boxes and arrows of a picture. Fails if the function or the node does not exist.
+/// Chooses the boxes and arrows of a picture. Fails if the function, the signature or the node does not exist.
 pub fn draw(model: &Model, options: &DrawOptions) -> Result<Drawing> {
-    let view = View::find(&model.graph, options.function.as_deref())?;
+    let graph = &model.graph;
+    let is_served = options.function.is_none() && (!options.everything || options.signature.is_some());
+    let signature = is_served.then(|| chosen_signature(model, options.signature.as_deref())).transpose()?.flatten();
+    let view = subject(graph, options, signature.map(|(_, signature)| signature))?;
     let focus = options.around.as_deref().map(|name| view.node_named(name)).transpose()?;
-    let roles = Roles::new(&model.graph, view.body);
-    let guess = guess(view.body, &roles);
-    let chosen = |candidates: &[Candidate]| -> Vec<NodeId> {
-        candidates.iter().filter(|candidate| candidate.is_chosen).map(|candidate| candidate.tensor.node).collect()
+    let roles = Roles::new(graph, view.body);
+    let in_main = signature.map(|(_, signature)| signature).filter(|_| view.function.is_none());
+    let [mut inputs, outputs] = match in_main {
+        Some(signature) => [input_nodes(graph, signature), output_nodes(graph, signature)],
+        None => {
+            let Guess { inputs, outputs } = guess(view.body, &roles);
+            [inputs, outputs].map(|side| side.iter().filter(|one| one.is_chosen).map(|one| one.tensor.node).collect())
+        }
     };
-    let (mut inputs, outputs) = (chosen(&guess.inputs), chosen(&guess.outputs));
     inputs.retain(|&id| !is_handle(&view.body[id]));
+    let reach = in_main.map(|signature| Reach::of_signature(graph, signature));
+    let is_in_scope = |id: &NodeId| reach.as_ref().is_none_or(|reach| reach.has(0, *id));
+    let scope: Vec<NodeId> = roles.order.iter().copied().filter(is_in_scope).collect();
     let shown = match focus {
         Some(focus) => select::around(view.body, focus),
-        None if options.everything || view.body.nodes.len() <= DRAWN_WHOLE => roles.order.clone(),
+        None if options.everything || scope.len() <= DRAWN_WHOLE => scope,
+        None if reach.is_some() => select::fed_part(view.body, &roles, scope, &inputs),
         None => select::model_only(view.body, &roles),
     };
     // A few ends have boxes of their own wherever they are; many would fill the page.
@@ -118,9 +138,25 @@ pub fn draw(model: &Model, options: &DrawOptions) -> Result<Drawing> {
     }
     let mut drawing = connect(view, &groups, &styles, &shapes::infer(&model.graph));
     drawing.caption = caption(view, &shown, focus);
-    let inner = outputs.first().and_then(|&id| model_function(&model.graph, &view.body[id]));
-    drawing.caption.extend(inner.map(|name| format!("The output is computed in --function {name}")));
+    if let Some((key, _)) = signature.filter(|_| focus.is_none()) {
+        drawing.caption.insert(0, format!("Signature {key}"));
+    }
+    let inner =
+        outputs.first().and_then(|&id| model_function(graph, &view.body[id])).filter(|_| view.function.is_none());
+    drawing.caption.extend(inner.map(|name| format!("The output is computed in the function {name}")));
     Ok(drawing)
+}
+
+/// The body to draw. If one call gives all the outputs of the signature, as in TF2, it is that call's function.
+fn subject<'a>(graph: &'a Graph, options: &DrawOptions, signature: Option<&SignatureDef>) -> Result<View<'a>> {
+    let asked = View::find(graph, options.function.as_deref())?;
+    let mut calls = signature.map(|signature| output_nodes(graph, signature)).unwrap_or_default();
+    calls.dedup();
+    let has_focus = options.around.as_deref().is_some_and(|name| asked.node_named(name).is_ok());
+    match calls[..] {
+        [call] if !has_focus => View::find(graph, model_function(graph, &graph.main[call])),
+        _ => Ok(asked),
+    }
 }
 
 fn plain_style(view: View, roles: &Roles, id: NodeId, node: &Node) -> Style {
@@ -137,19 +173,19 @@ fn connect(view: View, groups: &[Group], styles: &[Style], shapes: &Shapes) -> D
     for (index, group) in groups.iter().enumerate() {
         group.members.iter().for_each(|id| group_of[id.index()] = Some(index));
     }
-    let mut arrows = BTreeMap::new();
+    let mut arrows: BTreeMap<(usize, usize), BTreeSet<Output>> = BTreeMap::new();
     // For each group, the first tensor that leaves it and whether it is the only one.
     let mut leaving: Vec<Option<(Output, bool)>> = vec![None; groups.len()];
     for (id, node) in body.iter() {
         let Some(to) = group_of[id.index()] else { continue };
         let other_group = |source: NodeId| group_of[source.index()].filter(|&from| from != to);
         for (from, &input) in node.inputs.iter().filter_map(|input| Some((other_group(input.node)?, input))) {
-            arrows.insert((from, to), false);
+            arrows.entry((from, to)).or_default().insert(input);
             let (first, is_alone) = leaving[from].get_or_insert((input, true));
             *is_alone &= *first == input;
         }
         for from in node.controls.iter().filter_map(|&control| other_group(control)) {
-            arrows.entry((from, to)).or_insert(true);
+            arrows.entry((from, to)).or_default();
         }
     }
     let figure = |(group, leaving): (&Group, Option<(Output, bool)>)| {
@@ -162,18 +198,41 @@ fn connect(view: View, groups: &[Group], styles: &[Style], shapes: &Shapes) -> D
             }
             ref members => {
                 let is_aside = members.iter().all(|id| styles[id.index()] == Style::Aside);
-                (format!("{} nodes", members.len()), if is_aside { Style::Aside } else { Style::Scope })
+                (
+                    format!("{} nodes{}", members.len(), main_ops(body, members)),
+                    if is_aside { Style::Aside } else { Style::Scope },
+                )
             }
         };
         let known = tensor.map(|tensor| view.tensor_type(shapes, tensor)).filter(|known| known.shape.is_some());
         detail.extend(known.map(|known| format!(" · {known}")));
         Figure { name: group.name.clone(), detail, style }
     };
+    let arrow = |((from, to), tensors): ((usize, usize), BTreeSet<Output>)| {
+        let label = match Vec::from_iter(&tensors)[..] {
+            [] => String::new(),
+            [&only] => view.tensor_type(shapes, only).shape_text().unwrap_or_default(),
+            _ => format!("{} tensors", tensors.len()),
+        };
+        Arrow { from, to, is_control: tensors.is_empty(), label }
+    };
     Drawing {
         caption: Vec::new(),
         boxes: groups.iter().zip(leaving).map(figure).collect(),
-        arrows: arrows.into_iter().map(|((from, to), is_control)| Arrow { from, to, is_control }).collect(),
+        arrows: arrows.into_iter().map(arrow).collect(),
     }
+}
+
+/// The ops that say most about a scope, each after a separator: those that multiply and add, then the commonest.
+fn main_ops(body: &Body, members: &[NodeId]) -> String {
+    const MOST: usize = 2;
+    let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
+    for node in members.iter().map(|&id| &body[id]).filter(|node| !is_weight(body, node) && !node.is("Identity")) {
+        *counts.entry(&node.op.name).or_default() += 1;
+    }
+    let mut ops = Vec::from_iter(counts);
+    ops.sort_by_key(|&(op, count)| (!cost::is_counted(op), Reverse(count)));
+    ops.iter().take(MOST).zip([": ", ", "]).map(|((op, _), separator)| format!("{separator}{op}")).collect()
 }
 
 fn caption(view: View, shown: &[NodeId], focus: Option<NodeId>) -> Vec<String> {
@@ -182,7 +241,7 @@ fn caption(view: View, shown: &[NodeId], focus: Option<NodeId>) -> Vec<String> {
     let (all, hidden) = (view.nodes().count(), view.nodes().filter(|(id, _)| !shown.contains(id)).count());
     let note = match focus {
         Some(focus) => Some(format!("The {} nearest to {}", all - hidden, view.body[focus].name)),
-        None => (hidden > 0).then(|| format!("--all adds {hidden}: weights, shapes, training, saving and checks")),
+        None => (hidden > 0).then(|| format!("{hidden} are left out: weights, shapes, training, saving and checks")),
     };
     [format!("{place}: {all} nodes")].into_iter().chain(note).collect()
 }
@@ -209,6 +268,16 @@ fn printable(text: &str) -> String {
     let escape =
         |letter: char| if "\"'\\".contains(letter) { letter.to_string() } else { letter.escape_debug().to_string() };
     text.chars().map(escape).collect()
+}
+
+/// The text made printable, without its middle if it has more than `most` letters.
+fn shortened(text: &str, most: usize) -> String {
+    let letters: Vec<char> = printable(text).chars().collect();
+    if letters.len() <= most {
+        return letters.into_iter().collect();
+    }
+    let (head, tail) = (most / 3, most - most / 3 - 1);
+    letters[..head].iter().chain(&['…']).chain(&letters[letters.len() - tail..]).collect()
 }
 
 impl Drawing {

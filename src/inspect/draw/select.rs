@@ -1,5 +1,7 @@
 //! Which nodes a picture shows.
 
+use foldhash::HashSet;
+
 use super::PAGE;
 use crate::graph::order::Adjacency;
 use crate::graph::{Body, Node, NodeId};
@@ -21,6 +23,14 @@ pub fn model_only(body: &Body, roles: &Roles) -> Vec<NodeId> {
     // Where little follows from an input, constants are the data.
     let working = body.ids().filter(|&id| computes(id)).count();
     selections.find(|shown| shown.len() > working / 10).unwrap_or_else(|| body.ids().collect())
+}
+
+/// The nodes of `scope` that compute with `inputs`, or all of it if those are few.
+pub fn fed_part(body: &Body, roles: &Roles, scope: Vec<NodeId>, inputs: &[NodeId]) -> Vec<NodeId> {
+    let inputs = HashSet::from_iter(inputs);
+    let is_fed = roles.follows_from(body, |id| inputs.contains(&id));
+    let fed: Vec<NodeId> = scope.iter().copied().filter(|id| is_fed[id.index()]).collect();
+    if fed.len() > scope.len() / 20 { fed } else { scope }
 }
 
 /// A function gets its weights as such arguments.

@@ -3,12 +3,13 @@
 use std::io::Write;
 
 use super::layout::{Layout, arrange};
-use super::{Drawing, Style, printable};
+use super::{Drawing, Style, printable, shortened};
 use crate::base::error::Result;
 
 const MARGIN: f64 = 12.0;
 const BOX_HEIGHT: f64 = 34.0;
 const ROW_HEIGHT: f64 = 60.0;
+const NARROWEST: f64 = 24.0;
 const LINE_HEIGHT: f64 = 16.0;
 
 /// The advance of a monospace letter in names (12px), and in details and the caption (10px).
@@ -17,7 +18,8 @@ const DETAIL_LETTER: f64 = 6.05;
 
 /// The letters on a line of a box. Its tooltip has the rest.
 const LONGEST_NAME: usize = 34;
-const LONGEST_DETAIL: usize = 48;
+const LONGEST_DETAIL: usize = 64;
+const LONGEST_LABEL: usize = 24;
 
 pub fn write(drawing: &Drawing, out: &mut impl Write) -> Result<()> {
     let labels: Vec<_> = drawing
@@ -28,6 +30,7 @@ pub fn write(drawing: &Drawing, out: &mut impl Write) -> Result<()> {
     let widths: Vec<_> = labels
         .iter()
         .map(|(name, detail)| (columns(name) * NAME_LETTER).max(columns(detail) * DETAIL_LETTER) + 16.0)
+        .map(|width| width.max(NARROWEST))
         .collect();
     let layout = arrange(&widths, &drawing.arrows)?;
     let caption: Vec<_> = drawing.caption.iter().map(|line| shortened(line, 150)).collect();
@@ -88,18 +91,17 @@ fn write_arrows(drawing: &Drawing, layout: &Layout, widths: &[f64], out: &mut im
         let (tip, dashes) =
             (if points_up { "start" } else { "end" }, if arrow.is_control { r#" stroke-dasharray="4 3""# } else { "" });
         writeln!(out, r##"" fill="none" stroke="#6e7781" marker-{tip}="url(#tip)"{dashes}/>"##)?;
+        if !arrow.label.is_empty() {
+            let (x, y) =
+                ((xs[0] + xs[1]) / 2.0 + 4.0, route[0].row as f64 * ROW_HEIGHT + (BOX_HEIGHT + ROW_HEIGHT) / 2.0);
+            let label = escaped(&shortened(&arrow.label, LONGEST_LABEL));
+            writeln!(
+                out,
+                r##"<text x="{x:.1}" y="{y}" font-size="8" text-anchor="start" fill="#6e7781">{label}</text>"##
+            )?;
+        }
     }
     Ok(())
-}
-
-/// The text made printable, without its middle if it has more than `most` letters.
-fn shortened(text: &str, most: usize) -> String {
-    let letters: Vec<char> = printable(text).chars().collect();
-    if letters.len() <= most {
-        return letters.into_iter().collect();
-    }
-    let (head, tail) = (most / 3, most - most / 3 - 1);
-    letters[..head].iter().chain(&['…']).chain(&letters[letters.len() - tail..]).collect()
 }
 
 /// East Asian letters take two columns.

@@ -1,0 +1,70 @@
+//! Finds the lookup tables that nothing fills.
+
+use foldhash::HashSet;
+
+use super::Finding;
+use super::rules::UNFILLED_TABLE;
+use crate::graph::{Node, NodeId};
+use crate::inspect::reach::{Reach, served_tensors};
+use crate::ops::Attr;
+use crate::rewrite::tables;
+use crate::{Container, Model};
+
+/// Unlike a mutable table, such a one fails every lookup until it has been filled.
+fn needs_filling(node: &Node) -> bool {
+    matches!(node.builtin_op(), "HashTable" | "HashTableV2")
+}
+
+/// Nodes with one shared name are one table.
+fn identity(node: &Node) -> &str {
+    node.attr("shared_name").and_then(Attr::text).filter(|name| !name.is_empty()).unwrap_or(&node.name)
+}
+
+pub fn findings(model: &Model) -> Vec<Finding> {
+    let (graph, body) = (&model.graph, &model.graph.main);
+    if !body.nodes.iter().any(needs_filling) {
+        return Vec::new();
+    }
+    // A SavedModel's loader runs only the init op. In any other graph, the user can run any node.
+    let is_served = model.container() == Some(Container::SavedModel) && model.has_signature();
+    let serving = is_served.then(|| Reach::of_names(graph, served_tensors(model)));
+    let running = is_served.then(|| Reach::of_names(graph, served_tensors(model).chain(model.meta.init_ops())));
+    let is_in = |reach: &Option<Reach>, id: NodeId| reach.as_ref().is_none_or(|reach| reach.has(0, id));
+
+    let (run, idle): (Vec<tables::Filler>, _) =
+        tables::fillers(graph).into_iter().partition(|filler| is_in(&running, filler.node));
+    let [mut filled, idle] =
+        [run, idle].map(|fillers| HashSet::from_iter(fillers.iter().map(|filler| identity(&body[filler.table]))));
+    // A function can make a handle of its own to the table, and an op that is not TensorFlow's can do anything with one.
+    filled.extend(
+        graph
+            .functions
+            .iter()
+            .flat_map(|function| &function.body.nodes)
+            .filter(|node| needs_filling(node))
+            .map(identity),
+    );
+    let mut used = HashSet::default();
+    for (id, node) in body.iter() {
+        for table in node
+            .inputs
+            .iter()
+            .map(|&input| tables::behind_identities(body, input).node)
+            .filter(|&id| needs_filling(&body[id]))
+        {
+            if node.builtin_op().is_empty() && node.callee().is_none() {
+                filled.insert(identity(&body[table]));
+            }
+            used.extend(is_in(&serving, id).then_some(table));
+        }
+    }
+    let unfilled = body.iter().filter(|(id, node)| used.contains(id) && !filled.contains(identity(node)));
+    let describe = |(_, table): (NodeId, &Node)| {
+        let message = match idle.contains(identity(table)) {
+            true => "the model's init op does not run the initializer of this table",
+            false => "nothing fills this table, so every lookup in it fails",
+        };
+        UNFILLED_TABLE.finding(None, Some(table.name.clone()), message.to_owned())
+    };
+    unfilled.map(describe).collect()
+}

@@ -1,0 +1,223 @@
+//! Compares what two containers hold around their graphs.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::numbering::Renumbering;
+use super::values::TensorChange;
+use super::{Comparison, Difference, abridged, graphs, message_text, pair_up};
+use crate::base::error::{Result, Warning};
+use crate::base::parallel;
+use crate::checkpoint::{Checkpoint, CheckpointEntry, OBJECT_GRAPH_KEY};
+use crate::inspect::view::TensorType;
+use crate::model::meta::{EncodedMetaGraph, Meta};
+use crate::model::source::Message;
+use crate::proto::{CollectionDef, DataType, SavedObjectGraph, SignatureDef, saved_object, schema};
+use crate::{Container, Encoding, Model, ReadOptions};
+
+pub fn compare(a: &Model, b: &Model) -> Result<Comparison> {
+    let both = [a, b];
+    let has_container =
+        both.map(|model| !matches!(model.container(), None | Some(Container::GraphDef | Container::EventFile)));
+    if has_container != [true; 2] {
+        let warning = Warning::new("only one of the models has a container, so only their graphs are compared");
+        return Ok(Comparison {
+            differences: super::diff(a, b),
+            warnings: Vec::from_iter(has_container.contains(&true).then_some(warning)),
+        });
+    }
+    let mut comparison = Comparison { differences: meta_graphs(a, b)?, warnings: Vec::new() };
+    comparison.differences.extend(siblings(both.map(|model| &model.meta))?);
+    if both.iter().all(|model| model.path().is_some() || model.side_files.checkpoint.is_some()) {
+        comparison.differences.extend(checkpoints([a.checkpoint()?, b.checkpoint()?])?);
+        comparison.differences.extend(assets(both)?);
+    } else if both.iter().any(|model| model.meta.saver.is_some() || !model.meta.assets().is_empty()) {
+        comparison
+            .warnings
+            .push(Warning::new("the folder of a model is not known, so checkpoints and assets are not compared"));
+    }
+    Ok(comparison)
+}
+
+fn difference(kind: &'static str, key: Option<&str>, [a, b]: [Option<String>; 2]) -> Difference {
+    Difference { kind, key: key.map(str::to_owned), a, b, ..Difference::default() }
+}
+
+/// A difference for each key whose text is not the same on both sides.
+fn by_key(kind: &'static str, [a, b]: [Vec<(String, String)>; 2]) -> impl Iterator<Item = Difference> {
+    pair_up(a, b)
+        .filter(|(_, a, b)| a != b)
+        .map(move |(key, a, b)| difference(kind, Some(&key), where_they_part([a, b])))
+}
+
+/// Long texts are cut down to the place where they start to differ.
+fn where_they_part(texts: [Option<String>; 2]) -> [Option<String>; 2] {
+    const CONTEXT: usize = 60;
+    let shared = match &texts {
+        [Some(a), Some(b)] => a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count(),
+        _ => 0,
+    };
+    texts.map(|text| {
+        let text = text?;
+        let start = if shared > 2 * CONTEXT { text.floor_char_boundary(shared - CONTEXT) } else { 0 };
+        Some(format!("{}{}", if start > 0 { "..." } else { "" }, abridged(&text[start..], 4 * CONTEXT)))
+    })
+}
+
+fn meta_graphs(a: &Model, b: &Model) -> Result<Vec<Difference>> {
+    let renumbering = Renumbering::between(&a.graph, &b.graph);
+    let mut found = graphs::differences(&a.graph, &renumbering.apply(&b.graph));
+    let metas = [&a.meta, &b.meta];
+    let tags = metas.map(|meta| Some(tag_set(meta.tags())));
+    found.extend((tags[0] != tags[1]).then(|| difference("tags", None, tags)));
+    for (key, a, b) in pair_up(&metas[0].signatures, &metas[1].signatures) {
+        match a.zip(b) {
+            Some((a, b)) => {
+                found.extend(by_key("signature-def", [a, b].map(|signature| signature_parts(key, signature))))
+            }
+            None => found.push(difference("signature-def", Some(key), [a, b].map(|signature| signature.map(outline)))),
+        }
+    }
+    let savers = metas.map(|meta| message_text(&schema::SAVER_DEF, meta.saver.as_ref()?));
+    found.extend((savers[0] != savers[1]).then(|| difference("saver", None, savers)));
+    found.extend(by_key("collection", metas.map(collections)));
+    found.extend(by_key("asset", metas.map(asset_tensors)));
+    let objects =
+        [objects(&a.meta, &|name| name.to_owned())?, objects(&b.meta, &|name| renumbering.function_name(name))?];
+    match objects.each_ref().map(Vec::is_empty) {
+        [true, false] | [false, true] => {
+            found.push(difference(
+                "object",
+                None,
+                objects.map(|all| (!all.is_empty()).then(|| "an object graph".to_owned())),
+            ));
+        }
+        _ => found.extend(by_key("object", objects)),
+    }
+    Ok(found)
+}
+
+fn tag_set(tags: &[String]) -> String {
+    let mut tags = tags.to_vec();
+    tags.sort_unstable();
+    tags.join(",")
+}
+
+fn outline(signature: &SignatureDef) -> String {
+    let [inputs, outputs] =
+        [&signature.inputs, &signature.outputs].map(|side| side.keys().cloned().collect::<Vec<_>>().join(", "));
+    format!("({inputs}) -> ({outputs})")
+}
+
+fn signature_parts(key: &str, signature: &SignatureDef) -> Vec<(String, String)> {
+    let mut parts = vec![(format!("{key} method"), signature.method_name.clone())];
+    for (side, infos) in [("input", &signature.inputs), ("output", &signature.outputs)] {
+        let text = |info| message_text(&schema::TENSOR_INFO, info).unwrap_or_default();
+        parts.extend(infos.iter().map(|(name, info)| (format!("{key} {side} {name}"), text(info))));
+    }
+    let text = |tensor| message_text(&schema::TENSOR_PROTO, tensor).unwrap_or_default();
+    parts.extend(signature.defaults.iter().map(|(name, tensor)| (format!("{key} default {name}"), text(tensor))));
+    parts
+}
+
+fn collections(meta: &Meta) -> Vec<(String, String)> {
+    let text = |collection: &CollectionDef| message_text(&schema::COLLECTION_DEF, collection).unwrap_or_default();
+    meta.canonical_collections().iter().map(|(name, collection)| (name.clone(), text(collection))).collect()
+}
+
+fn asset_tensors(meta: &Meta) -> Vec<(String, String)> {
+    let fed = meta.asset_defs.iter().filter_map(|asset| Some((&asset.filename, asset.tensor_info.as_ref()?)));
+    fed.map(|(name, info)| (name.clone(), format!("fed to {}", info.tensor_names().join(", ")))).collect()
+}
+
+/// The objects that `tf.saved_model.load` makes, by their places, and their functions by name.
+fn objects(meta: &Meta, function_name: &dyn Fn(&str) -> String) -> Result<Vec<(String, String)>> {
+    let SavedObjectGraph { mut nodes, concrete_functions } = meta.decode_object_graph()?.unwrap_or_default();
+    for object in &mut nodes {
+        let names = match &mut object.kind {
+            Some(saved_object::Kind::Function(function)) => &mut function.concrete_functions[..],
+            Some(saved_object::Kind::BareConcreteFunction(bare)) => {
+                std::slice::from_mut(&mut bare.concrete_function_name)
+            }
+            Some(saved_object::Kind::CapturedTensor(captured)) => std::slice::from_mut(&mut captured.concrete_function),
+            _ => continue,
+        };
+        names.iter_mut().for_each(|name| *name = function_name(name));
+    }
+    let objects = nodes
+        .iter()
+        .enumerate()
+        .map(|(place, object)| (place.to_string(), message_text(&schema::SAVED_OBJECT, object)));
+    let functions = concrete_functions
+        .iter()
+        .map(|(name, function)| (function_name(name), message_text(&schema::SAVED_CONCRETE_FUNCTION, function)));
+    Ok(objects.chain(functions).map(|(key, text)| (key, text.unwrap_or_default())).collect())
+}
+
+/// The MetaGraphDefs that were not opened, matched by their tags.
+fn siblings(metas: [&Meta; 2]) -> Result<Vec<Difference>> {
+    let [a, b] = metas.map(|meta| meta.siblings.meta_graphs.iter().map(|other| (tag_set(&other.tags), other)));
+    let decode = |other: &EncodedMetaGraph| {
+        let message =
+            Message { container: Container::MetaGraphDef, encoding: Encoding::Binary, wire: other.wire.clone() };
+        Model::from_message(message, &ReadOptions::default())
+    };
+    let mut found = Vec::new();
+    for (tags, a, b) in pair_up(a, b) {
+        match a.zip(b) {
+            Some((a, b)) if a.wire == b.wire => {}
+            Some((a, b)) => {
+                let inner = meta_graphs(&decode(a)?, &decode(b)?)?.into_iter();
+                found.extend(inner.map(|difference| Difference { tags: Some(tags.clone()), ..difference }));
+            }
+            None => found.push(difference(
+                "meta-graph",
+                Some(&tags),
+                [a, b].map(|side| Some(format!("{} bytes", side?.wire.len()))),
+            )),
+        }
+    }
+    Ok(found)
+}
+
+fn checkpoints(both: [Option<Checkpoint>; 2]) -> Result<Vec<Difference>> {
+    let [Some(a), Some(b)] = &both else {
+        let sizes = both.map(|checkpoint| Some(format!("{} tensors", checkpoint?.entries().len())));
+        return Ok(Vec::from_iter((sizes[0] != sizes[1]).then(|| difference("checkpoint", None, sizes))));
+    };
+    // TensorFlow 2's bookkeeping says again what the keys and the object graph say.
+    let entries = pair_up(a.entries(), b.entries()).filter(|(key, ..)| *key != OBJECT_GRAPH_KEY).collect();
+    let found = parallel::map(entries, |(key, first, second)| variable(key, [a, b], [first, second]));
+    found.into_iter().filter_map(Result::transpose).collect()
+}
+
+fn variable(key: &str, [a, b]: [&Checkpoint; 2], entries: [Option<&CheckpointEntry>; 2]) -> Result<Option<Difference>> {
+    let types = entries.map(|entry| entry.map(|entry| TensorType::new(entry.dtype(), Some(entry.shape())).to_string()));
+    if types[0] != types[1] {
+        return Ok(Some(difference("variable", Some(key), types)));
+    }
+    if entries[0].is_some_and(|entry| entry.dtype() == DataType::DtVariant) {
+        return Ok(contents("variable", key, [Some(a.read_opaque(key)?), Some(b.read_opaque(key)?)]));
+    }
+    let TensorChange { count, largest, a, b } = TensorChange::of_values(&a.read(key)?, &b.read(key)?);
+    let changed = difference("variable", Some(key), [Some(a), Some(b)]);
+    Ok((count > 0).then_some(Difference { differing_elements: Some(count), largest_difference: largest, ..changed }))
+}
+
+fn assets(both: [&Model; 2]) -> Result<Vec<Difference>> {
+    let [a, b]: [Result<BTreeMap<String, Bytes>>; 2] = both.map(Model::asset_files);
+    Ok(pair_up(a?, b?).filter_map(|(name, a, b)| contents("asset", &name, [a, b])).collect())
+}
+
+fn contents(kind: &'static str, key: &str, both: [Option<Bytes>; 2]) -> Option<Difference> {
+    let place = match &both {
+        [a, b] if a == b => return None,
+        [Some(a), Some(b)] => {
+            format!(", the same up to offset {}", a.iter().zip(b).take_while(|(a, b)| a == b).count())
+        }
+        _ => String::new(),
+    };
+    let [a, b] = both.map(|content| Some(format!("{} bytes", content?.len())));
+    Some(difference(kind, Some(key), [a, b.map(|size| size + &place)]))
+}
