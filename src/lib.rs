@@ -41,7 +41,9 @@ mod translate;
 
 pub use base::error::{Error, Excerpt, Result, Warning};
 pub use bytes::Bytes;
+pub use change::edit::{Batch, EditOptions, EditReport, Edited};
 pub use change::freeze::{FreezeOptions, FreezeReport, Frozen, FrozenTensor};
+pub use change::value::NewValue;
 pub use checkpoint::{Checkpoint, CheckpointEntry};
 pub use model::convert::{ConvertOptions, convert};
 pub use model::file::ModelFile;

@@ -1,4 +1,7 @@
 //! Changes to a model as a whole: which rewrites run, in what order, and what becomes of the container.
 
+mod container;
+pub mod edit;
 mod ends;
 pub mod freeze;
+pub mod value;

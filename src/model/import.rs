@@ -14,7 +14,7 @@ use crate::ops::Attr;
 use crate::passes::executor_to_functional;
 use crate::proto::TensorInfo;
 use crate::rewrite::cut::{self, Input};
-use crate::rewrite::simplify::Kept;
+use crate::rewrite::kept::Kept;
 use crate::rewrite::{lift, simplify};
 use crate::shapes::{self, Conflict};
 use crate::translate::import::{self, Entry, Plan};

@@ -1,13 +1,19 @@
 //! Rewrites: changes to a graph. They work on any op, and change only what they touch.
 
-pub mod branches;
+pub mod batch;
+mod branches;
 pub mod cut;
 mod effects;
-mod find;
+pub mod find;
 pub mod freeze;
+pub mod half;
 pub mod inline;
+pub mod kept;
+pub mod legacy;
 pub mod lift;
 mod passage;
+pub mod rename;
+pub mod replace;
 pub mod simplify;
 pub mod tables;
 mod waits;

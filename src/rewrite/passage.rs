@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use crate::base::error::{Warning, quoted};
 use crate::graph::{Graph, NodeId};
 use crate::proto::Dims;
-use crate::shapes::{self, Conflict, Retarget, Shapes};
+use crate::shapes::{self, Conflict, Overrule, Shapes};
 
 const MOST_WARNINGS: usize = 8;
 
@@ -18,16 +18,16 @@ pub fn trial_shape(old: &Dims, new: &Dims) -> Dims {
 }
 
 /// The shapes that follow if these arguments of the main graph have these shapes.
-pub fn infer_with(graph: &mut Graph, arguments: &[(NodeId, Dims)], retarget: &mut Retarget) -> Shapes {
+pub fn infer_with(graph: &mut Graph, arguments: &[(NodeId, Dims)], overrule: &mut Overrule) -> Shapes {
     let mut swap = |(id, dims): &(NodeId, Dims)| graph.main[*id].extras_mut().given_shape.replace(dims.clone().into());
     let own = Vec::from_iter(arguments.iter().map(&mut swap));
-    let shapes = shapes::infer_as_called(graph, &mut |body, id, tensor, target| retarget(body, id, tensor, target));
+    let shapes = shapes::infer_as_called(graph, &mut |body, id, inputs| overrule(body, id, inputs));
     arguments.iter().zip(own).for_each(|((id, _), shape)| graph.main[*id].extras_mut().given_shape = shape);
     shapes
 }
 
 pub fn conflicts(graph: &mut Graph, arguments: &[(NodeId, Dims)]) -> Vec<Conflict> {
-    infer_with(graph, arguments, &mut |_, _, _, _| None).conflicts
+    infer_with(graph, arguments, &mut |_, _, _| None).conflicts
 }
 
 /// A warning for each of the first few conflicts that were not there before.

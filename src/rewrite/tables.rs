@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use crate::base::error::Result;
 use crate::graph::{Body, CallGraph, Graph, Node, NodeId, Output, order};
 
 /// The NoOp that TensorFlow's `tables_initializer` makes, and that runtimes look for.
@@ -44,6 +45,15 @@ pub fn fillers(graph: &Graph) -> Vec<Filler> {
         found.extend(sources.filter(|&source| is_table(&body[source])).map(|table| Filler { node, table }));
     }
     found
+}
+
+/// Adds a NoOp that waits for these nodes of the main graph. Returns its name, which is [`INITIALIZER`] if that is free.
+pub fn gather_initializers(graph: &mut Graph, initializers: &[String]) -> Result<String> {
+    graph.edit_main(|editor, _| {
+        let controls = initializers.iter().filter_map(|name| editor.find(name)).collect();
+        let id = editor.add(Node { controls, ..Node::forwarder(INITIALIZER, Vec::new(), &[]) });
+        Ok(editor[id].name.clone())
+    })
 }
 
 /// For each node of the main graph, whether `test` holds for it or for a node of a function that it runs.

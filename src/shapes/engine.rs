@@ -25,9 +25,9 @@ const SPARE_WORK: usize = 1 << 18;
 /// The passes through a While's body in which its shapes must settle.
 const PASSES: usize = 12;
 
-/// Is given the body and the id of each Reshape, and the facts of its tensor and of its target shape.
-/// It may return another target.
-pub type Retarget<'a> = dyn FnMut(usize, NodeId, &Fact, &Fact) -> Option<Fact> + 'a;
+/// Is asked first at each Reshape and EnsureShape, with its body, its id and what is known of its inputs.
+/// It may give the output in the place of the op's rule.
+pub type Overrule<'a> = dyn FnMut(usize, NodeId, &[&Fact]) -> Option<Fact> + 'a;
 
 pub struct Engine<'g> {
     graph: &'g Graph,
@@ -46,7 +46,7 @@ pub struct Engine<'g> {
 
 /// What the walks for all callers have found.
 struct AsCalled<'g> {
-    retarget: &'g mut Retarget<'g>,
+    overrule: &'g mut Overrule<'g>,
     bodies: Vec<Option<Ports>>,
     clashes: Vec<Rc<Clash>>,
     has_skipped_a_call: bool,
@@ -67,12 +67,16 @@ impl Visitor for Engine<'_> {
         if let Some(outcome) = self.call(node, inputs, outputs) {
             return outcome;
         }
-        let retargeted = self.as_called.as_mut().filter(|_| node.is("Reshape")).and_then(|as_called| {
-            let (&[tensor, target], facts) = (inputs.as_array()?, &mut self.stepper.facts);
-            let new_target = (as_called.retarget)(body, id, facts.get(tensor), facts.get(target))?;
-            Some([tensor, facts.intern(new_target)])
-        });
-        let inputs = retargeted.as_ref().map_or(inputs, |inputs| inputs);
+        if let Some(as_called) = self.as_called.as_mut().filter(|_| node.is("Reshape") || node.is("EnsureShape"))
+            && let Some(fact) = (as_called.overrule)(
+                body,
+                id,
+                &Vec::from_iter(inputs.iter().map(|&input| self.stepper.facts.get(input))),
+            )
+        {
+            outputs.fill(self.stepper.facts.intern(fact));
+            return Ok(());
+        }
         let clash = |cause| Rc::new(Clash { body, node: id, cause, inputs: inputs.to_vec() });
         self.stepper.step(node, inputs, outputs).map_err(clash)
     }
@@ -102,9 +106,9 @@ impl<'g> Engine<'g> {
     }
 
     /// Infers the main graph. Returns what holds in each body for all its calls, and all the clashes.
-    pub fn walk_as_called(&mut self, retarget: &'g mut Retarget<'g>) -> (Vec<Option<Ports>>, Vec<Rc<Clash>>) {
+    pub fn walk_as_called(&mut self, overrule: &'g mut Overrule<'g>) -> (Vec<Option<Ports>>, Vec<Rc<Clash>>) {
         let bodies = vec![None; self.sizes.len()];
-        self.as_called = Some(AsCalled { retarget, bodies, clashes: Vec::new(), has_skipped_a_call: false });
+        self.as_called = Some(AsCalled { overrule, bodies, clashes: Vec::new(), has_skipped_a_call: false });
         self.walk_declared(0);
         let AsCalled { mut bodies, clashes, has_skipped_a_call, .. } = self.as_called.take().expect("set above");
         if has_skipped_a_call {

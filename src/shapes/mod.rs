@@ -15,7 +15,7 @@ mod tests;
 mod walk;
 
 pub use declared::declared;
-pub use engine::Retarget;
+pub use engine::Overrule;
 pub use report::Conflict;
 
 use self::engine::Engine;
@@ -39,6 +39,16 @@ impl Shapes {
         &self.fact(body, output).shape
     }
 
+    /// False for a function that [`infer_as_called`] did not reach.
+    pub fn covers(&self, body: usize) -> bool {
+        self.bodies[body].is_some()
+    }
+
+    /// Every size that any tensor has.
+    pub fn sizes(&self) -> impl Iterator<Item = i64> {
+        self.distinct.iter().filter_map(Fact::dims).flatten().copied()
+    }
+
     /// The shape, and what is known of the elements.
     pub fn fact(&self, body: usize, output: Output) -> &Fact {
         &self.distinct[self.bodies[body].as_ref().map_or(0, |ports| ports.get(output).index())]
@@ -59,9 +69,9 @@ pub fn infer_from_rules(graph: &Graph) -> Shapes {
 }
 
 /// Like [`infer_from_rules`], with the shapes in a function being those that all its calls agree on.
-pub fn infer_as_called<'a>(graph: &'a Graph, retarget: &'a mut Retarget<'a>) -> Shapes {
+pub fn infer_as_called<'a>(graph: &'a Graph, overrule: &'a mut Overrule<'a>) -> Shapes {
     let mut engine = Engine::new(graph, false);
-    let (bodies, clashes) = engine.walk_as_called(retarget);
+    let (bodies, clashes) = engine.walk_as_called(overrule);
     let facts = engine.into_facts();
     Shapes { conflicts: report::conflicts(graph, &facts, clashes), distinct: facts.into_all(), bodies }
 }

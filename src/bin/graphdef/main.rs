@@ -5,6 +5,7 @@ mod convert;
 mod destination;
 mod diff;
 mod draw;
+mod edit;
 mod export;
 mod freeze;
 mod import;
@@ -48,6 +49,7 @@ enum Command {
     Opt(opt::Opt),
     Convert(convert::Convert),
     Freeze(freeze::Arguments),
+    Edit(edit::Arguments),
     Inspect(inspect::Arguments),
     Nodes(nodes::Arguments),
     Tensor(tensor::Arguments),
@@ -71,6 +73,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
         Command::Opt(command) => command.run()?,
         Command::Convert(command) => command.run()?,
         Command::Freeze(command) => command.run()?,
+        Command::Edit(command) => command.run()?,
         Command::Inspect(command) => command.run()?,
         Command::Nodes(command) => command.run()?,
         Command::Tensor(command) => command.run()?,

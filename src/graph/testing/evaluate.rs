@@ -111,6 +111,7 @@ impl Machine<'_> {
             }
             "If" => self.call(&funcs(if inputs[0] == 0 { "else_branch" } else { "then_branch" })[0].name, &inputs[1..]),
             "Case" => self.call(&funcs("branches")[branch(inputs[0], funcs("branches").len())].name, &inputs[1..]),
+            "PartitionedCall" | "StatefulPartitionedCall" => self.call(&funcs("f")[0].name, &inputs),
             "While" => {
                 for _ in 0..MOST_ITERATIONS {
                     if self.call(&funcs("cond")[0].name, &inputs) == [0] {

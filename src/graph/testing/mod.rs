@@ -1,6 +1,7 @@
 //! What the unit tests share: short ways to write graphs, and a way to run them.
 
 pub mod evaluate;
+pub mod nests;
 pub mod notation;
 pub mod text;
 

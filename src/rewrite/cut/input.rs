@@ -26,6 +26,10 @@ impl Input {
         Self { tensor: tensor.to_owned(), ..self.clone() }
     }
 
+    pub(crate) fn has_shape(&self) -> bool {
+        self.dims.is_some()
+    }
+
     pub(crate) fn tensor(&self) -> &str {
         &self.tensor
     }

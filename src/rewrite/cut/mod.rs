@@ -25,9 +25,8 @@ pub struct Boundary {
 /// What a cut keeps although no output needs it.
 #[derive(Default)]
 pub struct Keep {
-    /// Names that are no node's or function's are ignored.
+    /// Names that are no node's are ignored.
     pub nodes: Vec<String>,
-    pub functions: Vec<String>,
     /// The nodes that fill the tables that stay. A warning names them otherwise.
     pub table_initializers: bool,
 }
@@ -64,7 +63,7 @@ pub fn cut_keeping(graph: &mut Graph, inputs: &[Input], outputs: &[String], keep
         Ok(boundary)
     })?;
     graph.main.drop_dangling_colocations();
-    graph.drop_unused_functions(keep.functions.iter().map(String::as_str));
+    graph.drop_unused_functions([]);
     boundary.warnings.extend(feed::passage_warnings(graph, &feeds));
     Ok(boundary)
 }

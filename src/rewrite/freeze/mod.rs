@@ -75,7 +75,7 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
     let mut setup = Setup::plan(graph, plan);
     let inputs = Vec::from_iter(plan.inputs.iter().map(|(_, input)| input.clone()));
     let outputs = Vec::from_iter(plan.outputs.iter().map(|(_, output)| output.clone()));
-    let keep = Keep { nodes: setup.roots(), table_initializers: true, ..Keep::default() };
+    let keep = Keep { nodes: setup.roots(), table_initializers: true };
     let boundary = cut::cut_keeping(graph, &inputs, &outputs, &keep)?;
     outcome.warnings = boundary.warnings;
     graph::require_valid(graph)?;

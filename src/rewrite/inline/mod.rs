@@ -1,6 +1,8 @@
 //! Puts the nodes of functions in the place of their calls.
 
 mod splice;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -8,6 +10,7 @@ use foldhash::HashMap;
 
 use self::splice::Splice;
 use super::effects::{Purity, has_control_flow};
+use super::kept::Kept;
 use crate::base::error::{Result, Warning, bail, quoted};
 use crate::base::limits;
 use crate::graph::{CallGraph, Editor, Graph, NodeId, Output};
@@ -125,6 +128,12 @@ pub fn inline_calls(graph: &mut Graph, kept: &[String], room: &mut Room) -> Resu
     let warning =
         |(name, reason): (String, String)| Warning::new(format!("calls of {} remain: {reason}", quoted(&name)));
     Ok(inliner.refused.into_iter().map(warning).collect())
+}
+
+/// Like [`inline_calls`], for a main graph without results of its own.
+pub fn inline_keeping(graph: &mut Graph, kept: &Kept) -> Result<Vec<Warning>> {
+    let mut room = Room::new(graph);
+    kept.during(graph, |graph| inline_calls(graph, &kept.functions, &mut room))
 }
 
 /// How many nodes each body has once its plain calls are inlined.

@@ -2,12 +2,10 @@
 
 use foldhash::HashSet;
 
-use crate::eval::dims;
 use crate::graph::{Editor, Node, NodeId, Use};
 use crate::ops::OpKind;
 use crate::rewrite::effects::{Purity, is_control_flow, is_pin, is_pinned, is_placeholder};
 use crate::rewrite::waits::Inert;
-use crate::shapes::Shapes;
 
 /// The control inputs that a node hands on to its users. Along a chain they would else pile up.
 const MOST_HANDED_ON: usize = 64;
@@ -17,7 +15,7 @@ pub fn disarm_assertion(editor: &mut Editor, id: NodeId) {
     match editor[id].builtin_op() {
         "Assert" => hollow_out(editor, id),
         "CheckNumerics" | "CheckNumericsV2" => {
-            editor.replace(id, Node::forwarder("", editor[id].inputs.clone(), &editor[id].outputs));
+            editor.replace(id, Node::forwarder("", editor[id].inputs.clone(), &editor[id].outputs))
         }
         _ => {}
     }
@@ -70,17 +68,15 @@ pub fn drop_implied_waits(editor: &mut Editor, id: NodeId) {
 
 /// Gives the users of a node that only passes its inputs on these inputs, as far as that changes
 /// nothing. Returns whether it is such a node.
-pub fn bypass(editor: &mut Editor, id: NodeId, inert: &Inert, shapes: &Shapes) -> bool {
-    if !passes_on(editor, id, shapes) {
+pub fn bypass(editor: &mut Editor, id: NodeId, inert: &Inert) -> bool {
+    if !matches!(editor[id].builtin_op(), "Identity" | "IdentityN" | "NoOp") {
         return false;
     }
     let node = &editor[id];
-    let is_annotated =
-        node.attrs.iter().any(|attr| attr.key().starts_with("_XlaSharding") || attr.key().starts_with("_tpu"));
     // The node reads a reference at its own time, and each output waits for all the inputs.
     let reads_reference = node.inputs.iter().any(|&input| editor.dtype(input).is_ref());
     let joins_inputs = node.inputs.len() > 1 && !node.inputs.iter().all(|input| inert.contains(input.node));
-    if is_annotated || reads_reference || joins_inputs || !can_hand_on_controls(editor, id) {
+    if is_annotated(node) || reads_reference || joins_inputs || !can_hand_on_controls(editor, id) {
         return true;
     }
     let (inputs, controls) = (node.inputs.clone(), node.controls.clone());
@@ -106,26 +102,34 @@ pub fn bypass(editor: &mut Editor, id: NodeId, inert: &Inert, shapes: &Shapes) -
     true
 }
 
-fn passes_on(editor: &Editor, id: NodeId, shapes: &Shapes) -> bool {
-    let node = &editor[id];
-    let input_dims = || {
-        let input = node.inputs.first().filter(|input| !editor.is_new(input.node))?;
-        shapes.of(editor.body_index(), *input).dims.as_deref()
-    };
-    let output_dims = || shapes.of(editor.body_index(), id.output(0)).dims.as_deref();
-    match node.builtin_op() {
-        "Identity" | "IdentityN" | "NoOp" | "StopGradient" | "PreventGradient" => true,
-        "Cast" => editor.dtype(node.inputs[0]) == node.outputs[0],
-        "Reshape" => input_dims().is_some_and(|dims| dims::is_full(dims) && Some(dims) == output_dims()),
-        "EnsureShape" => input_dims().is_some() && input_dims() == output_dims(),
-        _ => false,
-    }
-}
-
 /// Whether all the node's users can wait in its place, and with no more edges than there are now.
 fn can_hand_on_controls(editor: &Editor, id: NodeId) -> bool {
     let (controls, uses) = (editor[id].controls.len(), editor.uses(id));
     let can_wait = |used: &Use| used.user().is_some_and(|user| !is_lenient(&editor[user]));
     let does_not_grow = controls <= MOST_HANDED_ON && controls * uses.len() <= controls + uses.len();
     controls == 0 || does_not_grow && !is_pinned(editor, id) && uses.iter().all(can_wait)
+}
+
+/// Gives the name of each Identity that callers reach by name to the node before it, and removes the Identity.
+pub fn hand_names_back(editor: &mut Editor, purity: &Purity) {
+    for id in editor.results.iter().map(|result| result.node).collect::<Vec<_>>() {
+        let node = &editor[id];
+        let Some(&input) = node.inputs.first().filter(|_| node.is("Identity") && node.controls.is_empty()) else {
+            continue;
+        };
+        let source = &editor[input.node];
+        let is_plain = purity.is_pure(source) && !is_control_flow(source) && !is_placeholder(source);
+        if is_plain && source.outputs == node.outputs && !is_annotated(node) && !is_pinned(editor, input.node) {
+            let name = node.name.clone();
+            editor.replace_uses(id.output(0), input);
+            editor.replace_waits(id, input.node);
+            editor.remove(&[id]);
+            editor.take_name(input.node, &name);
+        }
+    }
+}
+
+/// Whether the node tells a compiler something.
+fn is_annotated(node: &Node) -> bool {
+    node.attrs.iter().any(|attr| attr.key().starts_with("_XlaSharding") || attr.key().starts_with("_tpu"))
 }

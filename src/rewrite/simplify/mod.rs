@@ -6,6 +6,7 @@ mod batch_norms;
 mod bypass;
 mod fold;
 mod merge;
+mod neutral;
 #[cfg(test)]
 mod tests;
 
@@ -13,11 +14,12 @@ use foldhash::HashSet;
 
 use self::fold::Folder;
 use super::branches::{dead_nodes, drop_dead_branches};
-use super::effects::{self, Purity, is_placeholder};
+use super::effects::{self, Purity};
 use super::inline::Room;
+use super::kept::Kept;
 use super::waits::Inert;
 use crate::base::error::Result;
-use crate::graph::{Editor, Graph, Node, NodeId, order, split_port};
+use crate::graph::{Editor, Graph, Node, NodeId, order};
 use crate::ops::{Attr, OpKind};
 use crate::shapes::{self, Shapes};
 
@@ -47,14 +49,6 @@ pub fn simplify(graph: &mut Graph, kept: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// What stays under its name.
-#[derive(Default)]
-pub struct Kept {
-    /// Tensors of the main graph, as `NAME` or `NAME:PORT`, and nodes without outputs. Other names are ignored.
-    pub tensors: Vec<String>,
-    pub functions: Vec<String>,
-}
-
 /// Simplifies a graph whose results are not known. The placeholders stay, and the nodes that nothing
 /// uses, apart from assertions and those that can never run.
 pub fn simplify_keeping_ends(graph: &mut Graph, kept: &Kept) -> Result<()> {
@@ -63,9 +57,10 @@ pub fn simplify_keeping_ends(graph: &mut Graph, kept: &Kept) -> Result<()> {
     let is_end = |&(id, node): &(NodeId, &Node)| consumers.of(id).is_empty() && !node.is("Assert");
     let mut ends: HashSet<String> = body.iter().filter(is_end).map(|(_, node)| node.name.clone()).collect();
     loop {
-        let whole =
-            Vec::from_iter(graph.main.nodes.iter().filter(|node| ends.contains(&node.name)).flat_map(all_tensors));
-        simplify_keeping(graph, whole.iter().chain(&kept.tensors), &kept.functions)?;
+        let whole = graph.main.nodes.iter().filter(|node| ends.contains(&node.name)).flat_map(all_tensors);
+        let all =
+            Kept { tensors: whole.chain(kept.tensors.iter().cloned()).collect(), functions: kept.functions.clone() };
+        all.during(graph, |graph| simplify(graph, &all.functions))?;
         let dead = dead_nodes(graph).into_iter().filter(|&name| ends.remove(name));
         if dead.count() == 0 {
             return Ok(());
@@ -77,30 +72,6 @@ pub fn simplify_keeping_ends(graph: &mut Graph, kept: &Kept) -> Result<()> {
 fn all_tensors(node: &Node) -> impl Iterator<Item = String> {
     let count = if node.kind() == OpKind::Merge { 1 } else { node.outputs.len().max(1) };
     (0..count).map(|port| format!("{}:{port}", node.name))
-}
-
-/// Like [`simplify`], for a main graph that also keeps its placeholders and `tensors`.
-pub fn simplify_keeping<'a>(
-    graph: &mut Graph,
-    tensors: impl Iterator<Item = &'a String>,
-    functions: &[String],
-) -> Result<()> {
-    let body = &mut graph.main;
-    let own = (body.results.len(), body.control_results.len());
-    let (names, mut results, mut nodes) = (body.by_name(), Vec::new(), Vec::new());
-    for (name, port) in tensors.map(|tensor| split_port(tensor.trim_start_matches('^'))) {
-        match names.get(name) {
-            Some(&id) if (port as usize) < body[id].outputs.len() => results.push(id.output(port)),
-            found => nodes.extend(found),
-        }
-    }
-    nodes.extend(body.ids().filter(|&id| is_placeholder(&body[id])));
-    body.results.extend(results);
-    body.control_results.extend(nodes.into_iter().map(|id| (String::new(), id)));
-    let outcome = simplify(graph, functions);
-    graph.main.results.truncate(own.0);
-    graph.main.control_results.truncate(own.1);
-    outcome
 }
 
 /// The nodes, the data edges and the control edges.
@@ -115,9 +86,10 @@ fn simplify_body(editor: &mut Editor, purity: &Purity, shapes: &Shapes) {
     let (mut inert, mut folder) = (Inert::new(editor, purity), Folder::new(purity, shapes));
     for id in editor.order() {
         bypass::disarm_assertion(editor, id);
+        neutral::expose(editor, id, shapes);
         inert.settle(editor, id);
         bypass::drop_implied_waits(editor, id);
-        if !bypass::bypass(editor, id, &inert, shapes) {
+        if !bypass::bypass(editor, id, &inert) {
             folder.fold(editor, id, &mut inert);
         }
     }
@@ -126,5 +98,8 @@ fn simplify_body(editor: &mut Editor, purity: &Purity, shapes: &Shapes) {
     batch_norms::fold_all(editor);
     merge::merge_equal(editor, purity);
     bypass::hollow_out_unread(editor, purity);
+    if editor.body_index() == 0 {
+        bypass::hand_names_back(editor, purity);
+    }
     effects::prune(editor, |node| purity.is_pure(node));
 }

@@ -1,0 +1,100 @@
+//! `graphdef edit`
+
+use std::path::{Path, PathBuf};
+
+use graphdef::{Batch, EditOptions, Edited, Input, NewValue, Tensor};
+
+use crate::destination::Destination;
+use crate::open::OpenFlags;
+use crate::shared::input;
+use crate::shared::report::{At, Failure, warn};
+
+/// Change a model, and write it back as the kind that it is
+///
+/// The edits apply in the order in which they are listed here, inside functions too. Renaming comes last, so every
+/// name is one that the input has. A node of a function is NAME@FUNCTION, or just NAME if nothing else has that name.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  graphdef edit model.pb --rename Identity=probs --clear-devices -o out.pb
+  graphdef edit model.pb --set is_training=false --output scores --simplify -o out.pb
+  graphdef edit model.pb --replace dropout/Mul=hidden --batch '?' -o out.pb
+  graphdef edit saved_model/ --set dense/kernel=@kernel.npy -o new_model/
+  graphdef edit frozen.pb --input x --output probs --format saved-model -o served/")]
+pub struct Arguments {
+    /// A GraphDef, MetaGraphDef or SavedModel (file or folder); binary, text, JSON or gzip
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    #[command(flatten)]
+    destination: Destination,
+    /// Set a constant, pin a placeholder, or set a variable by name or key: true, 0.5, [[1,2]] or @file.npy [repeatable]
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+    /// Give the users of the first tensor the second [repeatable]
+    #[arg(long, value_name = "TENSOR=TENSOR", value_parser = pair)]
+    replace: Vec<(String, String)>,
+    /// Make this tensor a Placeholder, with a type such as f32[1,?,3] [repeatable]
+    #[arg(long, value_name = "NAME[:PORT][=TYPE]")]
+    input: Vec<Input>,
+    /// Keep this tensor, and prune what no output needs [repeatable]
+    #[arg(long, value_name = "NAME[:PORT]")]
+    output: Vec<String>,
+    /// Change the batch size, in the Reshapes and recorded shapes that follow from it too; '?' is any size
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    batch: Option<Batch>,
+    /// Inline calls, and drop the functions that nothing then uses
+    #[arg(long)]
+    inline: bool,
+    /// Strip what does nothing, and fold constants and batch norms
+    #[arg(long)]
+    simplify: bool,
+    /// Use older ops where they mean the same, and name the nodes that had to be left
+    #[arg(long)]
+    legacy_ops: bool,
+    /// Store float32 weights as float16, each behind a Cast
+    #[arg(long)]
+    half_weights: bool,
+    /// Clear every node's device
+    #[arg(long)]
+    clear_devices: bool,
+    /// Rename a node, in all that refers to it [repeatable]
+    #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+    rename: Vec<(String, String)>,
+    #[command(flatten)]
+    open: OpenFlags,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (left, right) =
+        text.split_once('=').filter(|(left, _)| !left.is_empty()).ok_or("expected a name, '=' and what it becomes")?;
+    Ok((left.to_owned(), right.to_owned()))
+}
+
+fn new_value(text: String) -> Result<NewValue, Failure> {
+    match text.strip_prefix('@').map(Path::new) {
+        Some(path) => Tensor::from_npy(input::read(path)?).at(path).map(NewValue::Tensor),
+        None => Ok(NewValue::Text(text)),
+    }
+}
+
+impl Arguments {
+    pub fn run(self) -> Result<(), Failure> {
+        let (file, mut model) = self.open.open_protobuf(&self.file)?;
+        let mut options = EditOptions::default();
+        options.set =
+            self.set.into_iter().map(|(name, value)| Ok((name, new_value(value)?))).collect::<Result<_, Failure>>()?;
+        (options.replace, options.inputs, options.outputs) = (self.replace, self.input, self.output);
+        (options.batch, options.inline, options.simplify) = (self.batch, self.inline, self.simplify);
+        (options.legacy_ops, options.half_weights) = (self.legacy_ops, self.half_weights);
+        (options.clear_devices, options.rename) = (self.clear_devices, self.rename);
+        // A container that is not written has no say in what stays.
+        if self.destination.wants_graph_def() {
+            let reported = model.warnings().len();
+            model = model.into_graph_def();
+            warn(&file, &model.warnings()[reported..]);
+        }
+        let Edited { model, report, .. } = model.edit(&options).at(&file)?;
+        warn(&file, model.warnings());
+        self.destination.save(&file, model, &report.inputs, &report.outputs)
+    }
+}

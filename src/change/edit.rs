@@ -1,0 +1,326 @@
+//! Editing a model. `docs/edit.md` has a recipe for each job.
+
+use std::str::FromStr;
+
+use foldhash::HashSet;
+use serde::Serialize;
+
+use super::value::NewValue;
+use crate::base::error::{Error, Result, Warning, bail, quoted};
+use crate::eval::dims::UNKNOWN;
+use crate::graph::{self, Graph, Node, NodeId, order, split_port};
+use crate::model::Model;
+use crate::model::references::Holder;
+use crate::proto::TensorInfo;
+use crate::rewrite::cut::{self, Input, Keep};
+use crate::rewrite::find::Finder;
+use crate::rewrite::kept::Kept;
+use crate::rewrite::{batch, half, inline, legacy, rename, replace, simplify, tables};
+use crate::shapes;
+
+/// The edits to make, in the order of the fields. The default changes nothing.
+///
+/// Renaming comes last, so every name is one that the model has now. A node of a function is `NAME@FUNCTION`,
+/// or just `NAME` if nothing else has that name. A key of a signature stands for its tensor.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EditOptions {
+    /// Sets a constant, pins a placeholder, or sets a variable by its name or its key in the checkpoint.
+    pub set: Vec<(String, NewValue)>,
+    /// Gives the users of the first tensor the second, and removes what only served the first.
+    pub replace: Vec<(String, String)>,
+    /// Tensors that become Placeholders.
+    pub inputs: Vec<Input>,
+    /// Tensors to keep. What they do not need goes, apart from what fills their tables and what a loader needs.
+    pub outputs: Vec<String>,
+    /// Changes the first size of the inputs, and the Reshape targets and recorded shapes that follow from it.
+    pub batch: Option<Batch>,
+    /// Inlines calls, and drops the functions that nothing then uses.
+    pub inline: bool,
+    /// Strips Identity, NoOp, assertions, needless control edges and dead branches; folds constants, shape
+    /// arithmetic and batch norms; and merges equal nodes. Without `outputs`, the nodes that nothing reads stay.
+    pub simplify: bool,
+    /// Uses older ops where they mean the same, and warns of the nodes that had to be left.
+    pub legacy_ops: bool,
+    /// Stores float32 constants of more than 16 elements as float16, each behind a Cast.
+    pub half_weights: bool,
+    /// Clears every node's device.
+    pub clear_devices: bool,
+    /// Gives the first node the second name, in the container too. All are renamed at once.
+    pub rename: Vec<(String, String)>,
+}
+
+/// A batch size. It is parsed from a number or from `?`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Batch {
+    /// Exactly this many examples.
+    Fixed(u32),
+    /// Any number.
+    Any,
+}
+
+impl FromStr for Batch {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match (text, text.parse()) {
+            ("?" | "-1" | "None", _) => Ok(Self::Any),
+            (_, Ok(size @ 1..)) => Ok(Self::Fixed(size)),
+            _ => bail!("expected a number from 1 on, or '?'"),
+        }
+    }
+}
+
+/// A model after its edits.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Edited {
+    /// Of the same kind as before. Its warnings are those of editing.
+    pub model: Model,
+    /// What has become of it.
+    pub report: EditReport,
+}
+
+/// What editing has made of a model.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct EditReport {
+    /// The inputs that were asked for, under the names that they have now.
+    pub inputs: Vec<String>,
+    /// The same for the outputs that are tensors.
+    pub outputs: Vec<String>,
+    /// The nodes before, those of functions included.
+    pub nodes_before: usize,
+    /// The nodes after.
+    pub nodes_after: usize,
+}
+
+impl Model {
+    /// Makes these edits and no others. The container follows them, and [`Self::save`] writes it.
+    ///
+    /// ```
+    /// use graphdef::{Batch, EditOptions, Model, ReadOptions, inspect};
+    ///
+    /// let model = Model::open("testdata/edit/batch_in_reshape.pbtxt", &ReadOptions::default())?;
+    /// let mut options = EditOptions::default();
+    /// options.batch = Some(Batch::Fixed(8));
+    /// options.rename.push(("scores".to_owned(), "probabilities".to_owned()));
+    /// let output = &inspect::summarize(&model.edit(&options)?.model).outputs[0];
+    /// assert_eq!(format!("{} {}", output.name, output.tensor_type), "probabilities float32[8,3]");
+    /// # Ok::<(), graphdef::Error>(())
+    /// ```
+    pub fn edit(mut self, options: &EditOptions) -> Result<Edited> {
+        self.warnings.clear();
+        let (flaws, mut report) =
+            (self.flaws()?, EditReport { nodes_before: node_count(&self.graph), ..EditReport::default() });
+        let was_valid = graph::require_valid(&self.graph).is_ok();
+        options.set.iter().try_for_each(|(name, value)| self.set(name, value))?;
+        options.replace.iter().try_for_each(|(old, new)| self.replace(old, new))?;
+        let targets = self.cut(options, &mut report)?;
+        if was_valid || options.batch.is_some() || options.inline || options.simplify || options.legacy_ops {
+            graph::require_valid(&self.graph)?;
+        }
+        options.batch.iter().try_for_each(|&batch| self.set_batch(batch, &report.inputs))?;
+        self.shrink(options, &[&*report.inputs, &report.outputs, &targets].concat())?;
+        self.suit_runtimes(options)?;
+        self.refit(&flaws)?;
+        self.rename(&options.rename, &mut report)?;
+        report.nodes_after = node_count(&self.graph);
+        Ok(Edited { model: self, report })
+    }
+
+    /// `name`, unless no node has it and it is the key of a tensor in a signature.
+    fn tensor_named(&self, finder: &Finder, name: &str) -> String {
+        self.tensor_of_key(name).filter(|_| !finder.has(name)).unwrap_or(name).to_owned()
+    }
+
+    fn set(&mut self, name: &str, value: &NewValue) -> Result<()> {
+        let finder = Finder::new(&self.graph);
+        let place = finder.node(&self.tensor_named(&finder, name));
+        let is_settable = |&&(body, id): &&(usize, _)| {
+            let node: &Node = &self.graph.body(body)[id];
+            node.is("Const") || node.builtin_op().starts_with("Placeholder")
+        };
+        let Some(&(body, id)) = place.as_ref().ok().filter(is_settable) else {
+            let is_variable = place.as_ref().is_ok_and(|&(body, id)| self.graph.body(body)[id].is_variable());
+            if is_variable || self.variables().is_ok_and(|variables| variables.has(name)) {
+                return self
+                    .set_saved_value(name, value)
+                    .map_err(|error| error.context(format!("variable {}", quoted(name))));
+            }
+            let (body, id) = place?;
+            let op = quoted(&self.graph.body(body)[id].op.name);
+            bail!("{} is no constant, placeholder or variable: its op is {op}", quoted(name));
+        };
+        let node = &self.graph.body(body)[id];
+        let shape = match node.attr("shape").and_then(|attr| attr.shape()) {
+            Some(shape) if node.is("PlaceholderWithDefault") => shape.dims(),
+            _ => shapes::declared(node, self.graph.producer())?.pop().and_then(|shape| shape.dims),
+        };
+        let (dtype, name) = (node.outputs.first().copied().unwrap_or_default(), node.name.clone());
+        let tensor = value.to_tensor(dtype, &shape).map_err(|error| error.context(node.label(None)))?;
+        let held = self.held_names();
+        self.graph.edit([body], |editor, _| {
+            let default = editor[id].inputs.first().map(|default| default.node);
+            editor.replace(id, Node::constant("", &tensor));
+            let may_go = |_, node: &Node| node.is("Const") && !node_names(&held).contains(&*node.name);
+            default.into_iter().for_each(|default| editor.remove_if_unused(default, may_go));
+            Ok(())
+        })?;
+        if body == 0 && self.remove_signature_input(&name) {
+            self.drop_object_graph();
+        }
+        Ok(())
+    }
+
+    fn set_saved_value(&mut self, name: &str, value: &NewValue) -> Result<()> {
+        let variables = self.variables()?;
+        let source = variables.source_named(name)?;
+        let Some(entry) = variables.checkpoint.entry(&source.key) else {
+            bail!("the checkpoint has no key {}", quoted(&source.key))
+        };
+        let shape = source.part.as_ref().map_or(entry.shape(), |part| &part.shape);
+        self.set_variable(name, value.to_tensor(entry.dtype(), &Some(shape.to_vec()))?)
+    }
+
+    fn replace(&mut self, old: &str, new: &str) -> Result<()> {
+        let (finder, held) = (Finder::new(&self.graph), self.held_names());
+        let [old, new] = [old, new].map(|name| self.tensor_named(&finder, name));
+        if replace::replace(&mut self.graph, &old, &new, &node_names(&held))? == 0 {
+            self.drop_object_graph();
+        }
+        Ok(())
+    }
+
+    /// Returns the nodes without outputs that are to stay.
+    fn cut(&mut self, options: &EditOptions, report: &mut EditReport) -> Result<Vec<String>> {
+        if options.inputs.is_empty() && options.outputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.drop_object_graph();
+        let finder = Finder::new(&self.graph);
+        // Whoever renames a tensor tends to ask for it by its new name.
+        let known_as = |name: &str| {
+            let renamed = options.rename.iter().find(|(_, new)| new == name && !finder.has(name));
+            self.tensor_named(&finder, renamed.map_or(name, |(old, _)| old))
+        };
+        let inputs = Vec::from_iter(options.inputs.iter().map(|input| input.at(&known_as(input.tensor()))));
+        let outputs = Vec::from_iter(options.outputs.iter().map(|output| known_as(output)));
+        let mut held = if outputs.is_empty() { self.held_names() } else { self.names_for_loading() };
+        let fed = inputs.iter().map(|input| split_port(input.tensor()).0).collect::<HashSet<_>>();
+        held.retain(|name| !outputs.is_empty() || fed.contains(split_port(name).0) || !self.is_signature_input(name));
+        let keep = Keep { nodes: node_names(&held).into_iter().map(str::to_owned).collect(), table_initializers: true };
+        let boundary = cut::cut_keeping(&mut self.graph, &inputs, &outputs, &keep)?;
+
+        let body = &self.graph.main;
+        report.inputs = body.arguments.iter().map(|&id| body[id].name.clone()).collect();
+        report.outputs = body.results.iter().map(|&result| body.tensor_name(result)).collect();
+        cut::drop_boundary(&mut self.graph);
+        self.warnings.extend(boundary.warnings);
+        let mut targets = boundary.control_outputs;
+        if !boundary.initializers.is_empty() && self.meta.init_ops().is_empty() {
+            let name = tables::gather_initializers(&mut self.graph, &boundary.initializers)?;
+            self.warnings
+                .push(Warning::new(format!("run {} once before the first use, to fill the tables", quoted(&name))));
+            targets.push(name);
+        }
+        self.fit_signatures(&report.outputs)?;
+        if inputs.iter().any(Input::has_shape) {
+            self.update_signature_shapes();
+        }
+        Ok(targets)
+    }
+
+    fn is_signature_input(&self, tensor: &str) -> bool {
+        self.signature_inputs().contains(&split_port(tensor).0)
+    }
+
+    fn signature_inputs(&self) -> Vec<&str> {
+        let infos = self.meta.public_signatures().flat_map(|(_, signature)| signature.inputs.values());
+        infos.flat_map(TensorInfo::tensor_names).map(|tensor| split_port(tensor).0).collect()
+    }
+
+    fn set_batch(&mut self, batch: Batch, inputs: &[String]) -> Result<()> {
+        let size = match batch {
+            Batch::Fixed(size) => size.into(),
+            Batch::Any => UNKNOWN,
+        };
+        let named =
+            Vec::from_iter(inputs.iter().cloned().chain(self.signature_inputs().into_iter().map(str::to_owned)));
+        self.warnings.extend(batch::set_batch(&mut self.graph, size, &node_names(&named))?);
+        self.update_signature_shapes();
+        self.drop_object_graph();
+        Ok(())
+    }
+
+    /// Inlines and simplifies. `ends` are those of the cut.
+    fn shrink(&mut self, options: &EditOptions, ends: &[String]) -> Result<()> {
+        if !options.inline && !options.simplify {
+            return Ok(());
+        }
+        let kept = Kept { tensors: [ends, &self.held_names()].concat(), functions: self.held_functions()? };
+        if options.inline {
+            self.warnings.extend(inline::inline_keeping(&mut self.graph, &kept)?);
+        }
+        if options.simplify {
+            simplify::simplify_keeping_ends(&mut self.graph, &kept)?;
+        }
+        self.graph.bodies_mut().for_each(order::sort);
+        Ok(())
+    }
+
+    fn suit_runtimes(&mut self, options: &EditOptions) -> Result<()> {
+        if options.legacy_ops {
+            self.warnings.extend(legacy::use_legacy_ops(&mut self.graph)?);
+        }
+        if options.half_weights {
+            // Python reads the constants of an object graph from their nodes' attributes.
+            let read_directly = self.names_held_by(|holder| *holder == Holder::ObjectGraph);
+            self.warnings.extend(half::halve_weights(&mut self.graph, &node_names(&read_directly))?);
+            if self.graph.main.nodes.iter().any(Node::is_variable) {
+                self.warnings
+                    .push(Warning::new("variables keep their dtype; `graphdef freeze` makes constants of them"));
+            }
+        }
+        if options.clear_devices {
+            self.graph.bodies_mut().flat_map(|body| &mut body.nodes).for_each(|node| node.device = None);
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, renames: &[(String, String)], report: &mut EditReport) -> Result<()> {
+        if renames.is_empty() {
+            return Ok(());
+        }
+        let finder = Finder::new(&self.graph);
+        let renames = Vec::from_iter(renames.iter().map(|(old, new)| (self.tensor_named(&finder, old), new.clone())));
+        // Without a saver, as in a Hub module, a variable's key in the checkpoint is its name.
+        let is_variable = |(body, id): (usize, NodeId)| body == 0 && self.graph.main[id].is_variable();
+        if let Some((name, _)) = renames.iter().find(|(old, _)| finder.node(old).is_ok_and(is_variable))
+            && self.meta.saver.is_none()
+            && self.checkpoint()?.is_some()
+        {
+            bail!(
+                "variable {} cannot be renamed: the model has no saver, and finds its value by its name",
+                quoted(name)
+            );
+        }
+        let new_names = rename::rename(&mut self.graph, &renames)?;
+        self.meta.rename_nodes(|name| new_names.get(name).cloned());
+        for tensor in report.inputs.iter_mut().chain(&mut report.outputs) {
+            let node = split_port(tensor).0;
+            if let Some(new) = new_names.get(node) {
+                tensor.replace_range(..node.len(), new);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn node_names(tensors: &[String]) -> HashSet<&str> {
+    tensors.iter().map(|tensor| split_port(tensor.trim_start_matches('^')).0).collect()
+}
+
+fn node_count(graph: &Graph) -> usize {
+    graph.bodies().map(|(_, body)| body.nodes.len() - body.arguments.len()).sum()
+}

@@ -1,0 +1,158 @@
+//! Changes the batch size.
+//!
+//! Shapes are inferred with a *marker* for the batch: a prime that divides no other size. Each size
+//! that then is a multiple of it follows from the batch, and no other does.
+
+mod reshapes;
+
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+
+use self::reshapes::Reshapes;
+use super::passage;
+use crate::base::error::{Result, Warning, bail, quoted_list};
+use crate::eval::dims::{self, UNKNOWN};
+use crate::graph::{Graph, Node, NodeId, Output};
+use crate::ops::{Attr, OpKind};
+use crate::proto::Dims;
+use crate::shapes::{self, Shapes};
+
+const MARKERS: [i64; 6] = [7919, 7907, 7901, 7883, 7879, 7877];
+
+/// The batch size before and after, each of which may be [`UNKNOWN`], and what stands for it meanwhile.
+#[derive(Clone, Copy)]
+struct Change {
+    old: i64,
+    new: i64,
+    marker: i64,
+}
+
+impl Change {
+    /// How many times the batch a marked size is.
+    fn multiple(self, size: i64) -> Option<i64> {
+        (size > 0 && size % self.marker == 0).then(|| size / self.marker)
+    }
+
+    /// The new size for `multiple` times the batch.
+    fn scaled(self, multiple: i64) -> i64 {
+        dims::multiply(multiple, self.new)
+    }
+}
+
+/// A placeholder and its shape.
+type Input = (NodeId, Vec<i64>);
+
+/// Gives the main graph's placeholders, or those that are `named`, the batch size `new`. The graph must be
+/// valid, and have no arguments. Warns of the nodes that the new size may not pass.
+pub fn set_batch(graph: &mut Graph, new: i64, named: &HashSet<&str>) -> Result<Vec<Warning>> {
+    let (inputs, old, mut warnings) = batched_inputs(graph, named)?;
+    graph.main.arguments = inputs.iter().map(|(id, _)| *id).collect();
+    let with_batch =
+        |size: i64| Vec::from_iter(inputs.iter().map(|(id, dims)| (*id, Some([&[size], &dims[1..]].concat()))));
+    let before = passage::infer_with(graph, &with_batch(old), &mut |_, _, _| None);
+    let is_unused = |&marker: &i64| before.sizes().all(|size| size <= 0 || size % marker != 0);
+    let change = Change { old, new, marker: MARKERS.into_iter().find(is_unused).unwrap_or(MARKERS[0]) };
+
+    let mut reshapes = Reshapes::new(graph, change);
+    let marked = passage::infer_with(graph, &with_batch(change.marker), &mut |body, id, inputs| {
+        reshapes.follow(body, id, inputs)
+    });
+    let records = Records { change, before: &before, marked: &marked };
+    graph.body_indexes().filter(|&body| marked.covers(body)).for_each(|body| records.update(graph, body));
+    for (id, dims) in with_batch(new) {
+        graph.main[id].attrs = graph.main[id].attrs.with([Attr::of_shape("shape", dims.as_deref())]);
+    }
+    warnings.extend(reshapes.apply(graph)?);
+
+    let trial = if new == UNKNOWN { old.max(1).saturating_mul(2) } else { new };
+    let trial = Vec::from_iter(graph.main.arguments.iter().zip(with_batch(trial)).map(|(&id, (_, dims))| (id, dims)));
+    warnings.extend(passage::warnings(&before.conflicts, passage::conflicts(graph, &trial)));
+    graph.main.arguments.clear();
+    Ok(warnings)
+}
+
+/// The inputs that have a batch, with their shapes, and its size: the first size of the input with most dimensions.
+fn batched_inputs(graph: &Graph, named: &HashSet<&str>) -> Result<(Vec<Input>, i64, Vec<Warning>)> {
+    let is_input = |node: &Node| {
+        matches!(node.builtin_op(), "Placeholder" | "PlaceholderV2")
+            && (named.is_empty() || named.contains(&*node.name))
+    };
+    let dims = |node: &Node| {
+        let declared = shapes::declared(node, graph.producer()).ok()?.pop()?.dims;
+        declared.or_else(|| node.recorded_shapes()?.pop()?).filter(|dims| !dims.is_empty())
+    };
+    let inputs = Vec::from_iter(
+        graph.main.iter().filter(|(_, node)| is_input(node)).filter_map(|(id, node)| Some((id, dims(node)?))),
+    );
+    let Some(old) = inputs.iter().min_by_key(|(_, dims)| Reverse(dims.len())).map(|(_, dims)| dims[0]) else {
+        bail!("no placeholder has a shape with a first dimension that could be the batch");
+    };
+    let (batched, others): (Vec<_>, Vec<_>) =
+        inputs.into_iter().partition(|(_, dims)| [old, UNKNOWN].contains(&dims[0]));
+    let names = quoted_list(others.iter().map(|(id, _)| &graph.main[*id].name));
+    let warning =
+        Warning::new(format!("these inputs stay as they are, since their first size is not the batch's: {names}"));
+    Ok((batched, old, Vec::from_iter((!others.is_empty()).then_some(warning))))
+}
+
+/// Brings the shapes in attributes up to date.
+struct Records<'a> {
+    change: Change,
+    before: &'a Shapes,
+    marked: &'a Shapes,
+}
+
+impl Records<'_> {
+    fn update(&self, graph: &mut Graph, body: usize) {
+        for id in graph.body(body).ids() {
+            let node = &graph.body(body)[id];
+            let outputs = Vec::from_iter((0..node.outputs.len() as u32).map(|port| id.output(port)));
+            let promised = node
+                .attrs
+                .get("output_shapes")
+                .filter(|_| matches!(node.kind(), OpKind::If | OpKind::Case | OpKind::While));
+            let lists = [node.attrs.get("_output_shapes"), promised].map(|attr| self.new_list(attr?, body, &outputs));
+            let ensured = node.attrs.get("shape").and_then(Attr::shape).filter(|_| node.is("EnsureShape"));
+            let ensured = ensured
+                .map(|shape| Attr::of_shape("shape", self.new_dims(shape.dims(), body, id.output(0)).as_deref()));
+            let changes = Vec::from_iter(lists.into_iter().flatten().chain(ensured));
+            if !changes.is_empty() {
+                graph.body_mut(body)[id].attrs = node.attrs.with(changes);
+            }
+        }
+        if let Some(function) = body.checked_sub(1).map(|function| &mut graph.functions[function]) {
+            let arguments = Vec::from_iter(function.body.arguments.iter().map(|id| id.output(0)));
+            let listed = function.attrs.get("_input_shapes").and_then(|attr| self.new_list(attr, body, &arguments));
+            function.attrs = function.attrs.with(listed);
+        }
+    }
+
+    /// For an attribute that lists the shapes of `tensors`. `None` if it stays as it is.
+    fn new_list(&self, attr: &Attr, body: usize, tensors: &[Output]) -> Option<Attr> {
+        let old = Vec::from_iter(attr.list()?.shape.iter().map(|shape| shape.dims()));
+        let new =
+            Vec::from_iter(old.iter().zip(tensors).map(|(dims, &tensor)| self.new_dims(dims.clone(), body, tensor)));
+        (old.len() == tensors.len() && new != old)
+            .then(|| Attr::of_shapes(attr.key(), new.iter().map(Option::as_deref)))
+    }
+
+    fn new_dims(&self, recorded: Dims, body: usize, tensor: Output) -> Dims {
+        let mut recorded = recorded?;
+        let rank = recorded.len();
+        let size_in = |shapes: &Shapes, axis: usize| {
+            shapes.of(body, tensor).dims.as_ref().filter(|dims| dims.len() == rank).map_or(UNKNOWN, |dims| dims[axis])
+        };
+        for (axis, size) in recorded.iter_mut().enumerate() {
+            let (before, marked) = (size_in(self.before, axis), size_in(self.marked, axis));
+            // Behind an op without a rule, a first size that was the batch's may be so still.
+            let may_follow = marked != before || marked == UNKNOWN && axis == 0 && *size == self.change.old;
+            match self.change.multiple(marked) {
+                Some(multiple) => *size = self.change.scaled(multiple),
+                None if may_follow => *size = UNKNOWN,
+                None => {}
+            }
+        }
+        Some(recorded)
+    }
+}
