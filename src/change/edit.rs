@@ -211,6 +211,10 @@ impl Model {
         held.retain(|name| !outputs.is_empty() || fed.contains(split_port(name).0) || !self.is_signature_input(name));
         let keep = Keep { nodes: node_names(&held).into_iter().map(str::to_owned).collect(), table_initializers: true };
         let boundary = cut::cut_keeping(&mut self.graph, &inputs, &outputs, &keep)?;
+        self.graph.edit_main(|editor, _| {
+            cut::reclaim_names(editor, &boundary);
+            Ok(())
+        })?;
 
         let body = &self.graph.main;
         report.inputs = body.arguments.iter().map(|&id| body[id].name.clone()).collect();

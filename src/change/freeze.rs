@@ -119,7 +119,7 @@ impl Model {
             let names = quoted_list(&outcome.other_inputs);
             warnings.push(Warning::new(format!("the outputs need placeholders that the signature lacks: {names}")));
         }
-        let is_missing = |path: &&String| options.asset_folder.is_none() && !Path::new(path).is_file();
+        let is_missing = |path: &&String| options.asset_folder.is_none() && !Path::new(path).exists();
         for path in outcome.assets.iter().filter(is_missing) {
             warnings.push(
                 Warning::new(format!("the graph reads {}, which is not there", quoted(path)))
@@ -151,7 +151,10 @@ impl Model {
         let kept = options.keep_variables.iter().map(|name| weights.storages_named(name, &self.graph));
         let folder = match &options.asset_folder {
             Some(folder) => folder.clone(),
-            None => std::path::absolute(self.path().unwrap_or_default().with_file_name("assets"))?,
+            None => {
+                let folder = self.path().unwrap_or_default().with_file_name("assets");
+                folder.canonicalize().unwrap_or(folder)
+            }
         };
         let assets = self.meta.assets().into_iter().filter_map(|asset| {
             let tensor = asset.tensor_info.as_ref()?.tensor_names().first()?.to_string();

@@ -142,7 +142,7 @@ pub(super) fn count(graph: &Graph, inputs: &[Output], outputs: &[Output], shapes
     let work = Work::of(graph, &reach);
     let has_open_shapes = work.counted.iter().any(|site| site.count(shapes).is_none());
     let for_one_example = has_open_shapes
-        .then(|| shapes::infer_as_called(&with_batch(graph, inputs, batch, shapes), &mut |_, _, _, _| None));
+        .then(|| shapes::infer_as_called(&with_batch(graph, inputs, batch, shapes), &mut |_, _, _| None));
 
     let mut found = MultiplyAdds { uncounted: work.uncounted, ..MultiplyAdds::default() };
     let mut counts = Vec::new();

@@ -103,6 +103,15 @@ fn lost_filler_warning(editor: &Editor, filler: &tables::Filler) -> Warning {
     Warning::new(format!("table {table} stays empty: its initializer {node} is not among the outputs, and is left out"))
 }
 
+/// A Placeholder for the first of several outputs has had to take another name. Gives it its node's, if that has gone.
+pub fn reclaim_names(editor: &mut Editor, boundary: &Boundary) {
+    for (id, tensor) in editor.arguments.clone().into_iter().zip(&boundary.inputs) {
+        if !tensor.contains(':') && editor.find(tensor).is_none() {
+            editor.take_name(id, tensor);
+        }
+    }
+}
+
 /// Makes the main body a GraphDef's again: its arguments plain Placeholders, and its results plain nodes.
 pub fn drop_boundary(graph: &mut Graph) {
     let body = &mut graph.main;

@@ -76,8 +76,8 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
     let inputs = Vec::from_iter(plan.inputs.iter().map(|(_, input)| input.clone()));
     let outputs = Vec::from_iter(plan.outputs.iter().map(|(_, output)| output.clone()));
     let keep = Keep { nodes: setup.roots(), table_initializers: true };
-    let boundary = cut::cut_keeping(graph, &inputs, &outputs, &keep)?;
-    outcome.warnings = boundary.warnings;
+    let mut boundary = cut::cut_keeping(graph, &inputs, &outputs, &keep)?;
+    outcome.warnings = std::mem::take(&mut boundary.warnings);
     graph::require_valid(graph)?;
     graph.edit_main(|editor, _| {
         setup.attach(editor, &boundary.initializers);
@@ -121,6 +121,7 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
             .push(Warning::new(format!("these outputs are in a branch that never runs: {}", quoted_list(names))));
     }
     graph.edit_main(|editor, _| {
+        cut::reclaim_names(editor, &boundary);
         name_ends(editor, plan, &boundary.control_outputs, &mut outcome);
         outcome.initializer = setup.finish(editor);
         Ok(())

@@ -125,8 +125,10 @@ pub fn inline_calls(graph: &mut Graph, kept: &[String], room: &mut Room) -> Resu
         wave = named.filter_map(|name| inliner.bodies.get(name).copied()).collect();
     }
     graph.drop_unused_functions(kept.iter().map(String::as_str));
-    let warning =
-        |(name, reason): (String, String)| Warning::new(format!("calls of {} remain: {reason}", quoted(&name)));
+    let warning = |(name, reason): (String, String)| {
+        let warning = Warning::new(format!("calls of {} remain: {reason}", quoted(&name)));
+        if reason.ends_with(splice::UNDEFINED) { warning.with_option("op_defs") } else { warning }
+    };
     Ok(inliner.refused.into_iter().map(warning).collect())
 }
 

@@ -14,6 +14,9 @@ use crate::rewrite::effects::{Purity, has_control_flow, is_pin, is_placeholder};
 /// The copies are named inside the call's name, unless that is longer. Names would else grow with the depth of calls.
 const LONGEST_SCOPE: usize = 200;
 
+/// The end of the reason that the definition of an op would cure.
+pub const UNDEFINED: &str = "has no definition, so the order of its outputs is not known";
+
 pub struct Splice<'a> {
     function: &'a Function,
     call: NodeId,
@@ -44,10 +47,7 @@ impl<'a> Splice<'a> {
         let given = Vec::from_iter(inputs.iter().map(|&input| editor.dtype(input).base()));
         let arguments = Vec::from_iter(body.arguments.iter().map(|id| id.output(0)));
         if let Some(node) = body.nodes.iter().find(|node| !has_numbered_outputs(node)) {
-            return Err(format!(
-                "op {} has no definition, so the order of its outputs is not known",
-                quoted(&node.op.name)
-            ));
+            return Err(format!("op {} {UNDEFINED}", quoted(&node.op.name)));
         } else if !fits(&given, &arguments) || !fits(&editor[call].outputs, &body.results) {
             return Err(format!("its types are not those of node {}", quoted(&editor[call].name)));
         }
