@@ -47,3 +47,9 @@ pub const COPIED_NODES: usize = 1 << 20;
 
 /// How many copies each node of the graph accounts for.
 pub const COPIES_OF_A_NODE: usize = 16;
+
+/// The operations, operands and results that copying the blocks of `tf_device.replicate` ops may make.
+pub const REPLICA_COPIES: usize = 1 << 23;
+
+/// The bytes that the paths to the objects of a TensorFlow 2 model may take.
+pub const OBJECT_NAMES: usize = 1 << 25;

@@ -45,6 +45,10 @@ pub struct Flags {
     pub export_entry_to_library: bool,
     /// `-tf-export-original-func-name`
     pub export_original_function_names: bool,
+    /// `-tf-savedmodel-tags`
+    pub saved_model_tags: String,
+    /// `-tf-savedmodel-exported-names`
+    pub saved_model_exported_names: String,
     /// `-binary`
     pub binary: bool,
     /// `-mlir-print-debuginfo`

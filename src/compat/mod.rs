@@ -19,6 +19,7 @@ mod export;
 mod flags;
 mod import;
 mod opt;
+mod saved_model;
 mod split;
 
 use std::io::Write;
@@ -28,11 +29,13 @@ use bytes::Bytes;
 
 pub use self::flags::Flags;
 pub use self::opt::{OptFlags, Optimized, opt};
+pub use self::saved_model::translate_saved_model;
 use crate::base::error::{Result, Warning};
 use crate::dialect;
 use crate::graph::Graph;
 use crate::ir::Ir;
 use crate::model;
+pub use crate::model::saved_model::{SavedModelMode, SavedModelOptions};
 use crate::model::source;
 use crate::proto::container::Encoding;
 use crate::syntax::Style;
@@ -58,6 +61,8 @@ pub struct Translation {
 #[derive(Debug)]
 enum Output {
     Module(Style),
+    /// A module that was not made by TensorFlow's steps, with what there is to say about it.
+    SavedModel(Style, Vec<Warning>),
     Graph(Encoding),
 }
 
@@ -86,6 +91,7 @@ impl Translation {
     pub fn write(&self, out: &mut dyn Write) -> Result<Vec<Warning>> {
         match &self.output {
             Output::Module(style) => Ok(dialect::print(&self.ir, style, out).map(|()| Vec::new())?),
+            Output::SavedModel(style, warnings) => Ok(dialect::print(&self.ir, style, out).map(|()| warnings.clone())?),
             Output::Graph(encoding) => model::write::graph(&self.graph, *encoding, out),
         }
     }

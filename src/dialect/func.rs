@@ -63,6 +63,12 @@ impl Head {
         }
     }
 
+    /// Gives a function this head in the place of its own.
+    pub fn apply(&self, ir: &mut Ir, function: Operation) {
+        ir.retain_attrs(function, |key| !Self::PROPERTIES.contains(&key));
+        ir[function].properties = self.properties(ir);
+    }
+
     /// The properties of a function with this head.
     pub fn properties(&self, ir: &mut Ir) -> Attribute {
         let types = |pairs: &[(Type, Attribute)]| pairs.iter().map(|&(ty, _)| ty).collect::<Vec<_>>();

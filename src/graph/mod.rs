@@ -4,7 +4,6 @@
 mod calls;
 mod constant;
 mod decode;
-pub mod device;
 mod editor;
 mod encode;
 mod forward;
@@ -13,7 +12,6 @@ mod node;
 pub mod order;
 mod rearrange;
 mod resolve;
-pub mod sharding;
 #[cfg(test)]
 pub mod testing;
 pub mod traces;
@@ -24,6 +22,7 @@ use std::ops::{Index, IndexMut, Range};
 use bytes::Bytes;
 use foldhash::HashMap;
 
+pub use crate::ops::{device, sharding};
 pub(crate) use crate::tensor::ValueShape;
 pub use calls::CallGraph;
 pub use decode::decode;

@@ -16,6 +16,7 @@ pub(crate) mod references;
 pub(crate) mod refit;
 pub(crate) mod restores;
 pub(crate) mod save;
+pub(crate) mod saved_model;
 mod side_files;
 pub(crate) mod signatures;
 pub(crate) mod source;
@@ -90,7 +91,11 @@ impl ModelFile {
             Source::Protobuf(message) => Model::from_message(message, options),
             Source::Mlir(_) if options.refuse_mlir => Err(source::mlir_refusal()),
             Source::Mlir(text) => {
-                let options = ExportOptions { entry: options.entry.clone(), op_defs: options.op_defs.clone() };
+                let options = ExportOptions {
+                    entry: options.entry.clone(),
+                    op_defs: options.op_defs.clone(),
+                    ..ExportOptions::default()
+                };
                 Module::from_text(text).and_then(|module| Ok(module.export_unchecked(&options)?.0))
             }
         };

@@ -1,6 +1,7 @@
 //! MLIR, and from it to a model.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 
@@ -10,7 +11,7 @@ use crate::dialect::{self, Rules};
 use crate::graph::Graph;
 use crate::ir::Ir;
 use crate::ops::Registry;
-use crate::passes::{Aim, Context, Pipeline, prepare_export};
+use crate::passes::{Aim, Context, Pipeline, device, prepare_export};
 use crate::syntax::{Lines, Style};
 use crate::translate::export::{self, Exported};
 
@@ -34,6 +35,9 @@ pub struct ExportOptions {
     pub entry: Option<String>,
     /// With their definitions, custom ops get `T`, `N` and their like from types, and are checked.
     pub op_defs: OpDefs,
+    /// For [`Module::export_saved_model`]: the folder in which the paths of the module's assets start. That is
+    /// the SavedModel which it was made from.
+    pub files_from: Option<PathBuf>,
 }
 
 impl Module {
@@ -72,7 +76,7 @@ impl Module {
     }
 
     /// A module that was imported has no text for an error to point into.
-    fn locate(&self, error: Error) -> Error {
+    pub(super) fn locate(&self, error: Error) -> Error {
         if self.text.is_empty() { error.unplaced() } else { error.locate(&self.text) }
     }
 
@@ -81,7 +85,7 @@ impl Module {
         Ok(dialect::print(&self.ir, &Style::default(), out)?)
     }
 
-    /// Makes a graph of the module. Its functions may be plain, or hold islands of any size.
+    /// Makes a graph of the module. Its functions may be plain, or hold islands of any size, and `tf_device` ops.
     pub fn export(self, options: &ExportOptions) -> Result<Model> {
         let text = self.text.clone();
         let (mut model, exported) = self.export_unchecked(options)?;
@@ -102,9 +106,10 @@ impl Module {
         let mut registry = Registry::default();
         options.op_defs.add_to(&mut registry);
         let mut warnings = Vec::new();
-        let exported = prepare_export::split(&mut self.ir, &registry).and_then(|()| {
-            export::export(&self.ir, options.entry.as_deref().unwrap_or("main"), registry, &mut warnings)
-        });
+        let exported = device::lower::around(&mut self.ir, &mut warnings, |ir| prepare_export::split(ir, &registry))
+            .and_then(|()| {
+                export::export(&self.ir, options.entry.as_deref().unwrap_or("main"), registry, &mut warnings)
+            });
         let (graph, exported) = exported.map_err(|error| self.locate(error))?;
         Ok((Model::bare(graph, warnings), exported))
     }

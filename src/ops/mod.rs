@@ -1,9 +1,11 @@
 //! Op definitions: TensorFlow's own, embedded; those a model or the user brings; and attributes.
 
 mod attr;
+pub mod device;
 mod dialect;
 mod effects;
 mod id;
+pub mod sharding;
 mod table;
 
 use std::cell::RefCell;

@@ -12,6 +12,7 @@
 //! # Ok::<(), graphdef::Error>(())
 //! ```
 
+pub(crate) mod device;
 mod effects;
 pub(crate) mod executor_to_functional;
 mod pass;
@@ -19,6 +20,7 @@ mod pipeline;
 pub(crate) mod prepare_export;
 mod registry;
 mod rewriter;
+mod saved_model;
 pub(crate) mod verify_for_export;
 
 pub(crate) use pass::{Aim, Context};

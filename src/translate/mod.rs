@@ -6,5 +6,6 @@ mod encoding;
 pub mod export;
 pub mod import;
 pub mod notes;
+pub mod saved_model;
 pub mod tensor;
 pub mod types;

@@ -1,6 +1,6 @@
 //! `graphdef export`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use graphdef::{Container, ExportOptions, Module, ReadOptions};
 
@@ -17,7 +17,8 @@ use crate::shared::report::{At, Failure, warn};
 Examples:
   graphdef export model.mlir -o model.pb
   graphdef export compiled.mlir --entry serve --strip-default-attrs -o model.pbtxt
-  graphdef export edited.mlir --container saved_model/ -o new_model/"
+  graphdef export edited.mlir --container saved_model/ -o new_model/
+  graphdef export tf_saved_model.mlir --format saved-model --files-from saved_model/ -o new_model/"
 )]
 pub struct Export {
     /// MLIR text
@@ -34,6 +35,9 @@ pub struct Export {
     /// Pick the MetaGraph whose graph is replaced [default: serve, untagged, or the first]
     #[arg(long, value_name = "TAG,...", value_delimiter = ',', requires = "container")]
     tags: Option<Vec<String>>,
+    /// Read the assets and checkpoint that a tf_saved_model module names from this SavedModel [default: the MLIR's folder]
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["container", "entry"])]
+    files_from: Option<PathBuf>,
     /// Leave out attributes that have their default value, for older runtimes
     #[arg(long)]
     strip_default_attrs: bool,
@@ -47,7 +51,14 @@ impl Export {
         options.entry = self.entry.as_deref().map(open::function_name);
         options.op_defs = self.op_defs.read()?;
         let (text, file) = (input::read(&self.file)?, self.file);
-        let mut model = Module::parse(text).and_then(|module| module.export(&options)).at(&file)?;
+        options.files_from = self.files_from.or_else(|| file.parent().map(Path::to_owned));
+        let module = Module::parse(text).at(&file)?;
+        let is_whole_model = self.destination.wants_saved_model() && self.container.is_none() && self.entry.is_none();
+        let mut model = match is_whole_model && module.is_saved_model() {
+            true => module.export_saved_model(&options),
+            false => module.export(&options),
+        }
+        .at(&file)?;
         warn(&file, model.warnings());
         if self.strip_default_attrs {
             model.strip_default_attrs();

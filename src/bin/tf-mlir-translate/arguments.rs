@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command};
+use graphdef::compat::SavedModelMode;
 use graphdef::compat::{Direction, Flags};
 
 use crate::llvm_flags::{self, Flag, path, switch, value};
@@ -14,28 +15,37 @@ pub struct Job {
     pub input: PathBuf,
     pub output: PathBuf,
     pub debug_info: Option<PathBuf>,
-    pub direction: Direction,
+    pub mode: Mode,
     pub flags: Flags,
 }
 
-const DIRECTIONS: [(&str, &str, Direction); 3] = [
-    ("graphdef-to-mlir", "Translate a GraphDef, binary or text, to MLIR", Direction::GraphDefToMlir),
-    (
-        "graphdef-to-splatted-mlir",
-        "The same; TensorFlow too leaves the constants as they are",
-        Direction::GraphDefToMlir,
-    ),
-    ("mlir-to-graphdef", "Translate MLIR to a GraphDef", Direction::MlirToGraphDef),
+/// What is translated to what.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    File(Direction),
+    Folder(SavedModelMode),
+}
+
+#[rustfmt::skip]
+const MODES: [(&str, &str, Mode); 6] = [
+    ("graphdef-to-mlir", "Translate a GraphDef, binary or text, to MLIR", Mode::File(Direction::GraphDefToMlir)),
+    ("graphdef-to-splatted-mlir", "The same; TensorFlow too leaves the constants as they are", Mode::File(Direction::GraphDefToMlir)),
+    ("mlir-to-graphdef", "Translate MLIR to a GraphDef", Mode::File(Direction::MlirToGraphDef)),
+    ("savedmodel-objectgraph-to-mlir", "Translate the functions and variables of a TF2 SavedModel", Mode::Folder(SavedModelMode::ObjectGraph)),
+    ("savedmodel-signaturedefs-to-mlir", "Translate the signatures of a SavedModel, with its weights", Mode::Folder(SavedModelMode::Signatures)),
+    ("savedmodel-signaturedefs-to-mlir-lite", "The same; the weights stay in the checkpoint", Mode::Folder(SavedModelMode::SignaturesLite)),
 ];
 
 #[rustfmt::skip]
-const TEXTS: [Flag<String>; 6] = [
+const TEXTS: [Flag<String>; 8] = [
     ("tf-input-arrays", "Tensors that become arguments, as a,b:1", |f| &mut f.input_arrays),
     ("tf-input-data-types", "Their types, as DT_FLOAT,DT_RESOURCE(10:DT_INT32)", |f| &mut f.input_data_types),
     ("tf-input-shapes", "Their shapes, as 1,?,3:*  [default: scalars]", |f| &mut f.input_shapes),
     ("tf-output-arrays", "Tensors that become results", |f| &mut f.output_arrays),
     ("tf-control-output-arrays", "Nodes that must run", |f| &mut f.control_output_arrays),
     ("tf-xla-compile-device-type", "With -tf-graph-as-function: @main's device type", |f| &mut f.xla_compile_device_type),
+    ("tf-savedmodel-tags", "The tags of the MetaGraph, as a,b  [default: serve]", |f| &mut f.saved_model_tags),
+    ("tf-savedmodel-exported-names", "The signatures or objects to export, as a,b  [default: all]", |f| &mut f.saved_model_exported_names),
 ];
 
 #[rustfmt::skip]
@@ -54,14 +64,12 @@ const SWITCHES: [Flag<bool>; 11] = [
 ];
 
 const UNUSED_TEXTS: [&str; 3] = ["tf-inference-type", "tf-input-min-values", "tf-input-max-values"];
-const SAVED_MODEL_MODES: [&str; 3] =
-    ["savedmodel-objectgraph-to-mlir", "savedmodel-signaturedefs-to-mlir", "savedmodel-signaturedefs-to-mlir-lite"];
-const SAVED_MODEL_TEXTS: [&str; 2] = ["tf-savedmodel-tags", "tf-savedmodel-exported-names"];
 
 const AFTER_HELP: &str = "\
 Examples:
   tf-mlir-translate -graphdef-to-mlir -mlir-print-debuginfo model.pb -o model.mlir
   tf-mlir-translate -mlir-to-graphdef -binary model.mlir -o model.pb
+  tf-mlir-translate -savedmodel-signaturedefs-to-mlir saved_model/ -o model.mlir
 
 Exit status: 0 on success, else 1.";
 
@@ -70,14 +78,12 @@ fn command() -> Command {
     llvm_flags::command("tf-mlir-translate")
         .about("Translates between GraphDef and MLIR as TensorFlow's tool of this name does")
         .after_help(AFTER_HELP)
-        .args(DIRECTIONS.map(|(name, help, _)| switch(name).help(help)))
+        .args(MODES.map(|(name, help, _)| switch(name).help(help)))
         .args(TEXTS.map(|(name, help, _)| value(name).help(help)))
         .arg(path(value("tf-debug-info")).help("A GraphDebugInfo with the nodes' stack traces"))
         .args(SWITCHES.map(|(name, help, _)| switch(name).help(help)))
         .args(UNUSED_TEXTS.map(|name| value(name).help(unused)))
         .arg(switch("print-after-all").help(unused))
-        .args(SAVED_MODEL_MODES.map(|name| switch(name).hide(true)))
-        .args(SAVED_MODEL_TEXTS.map(|name| value(name).hide(true)))
 }
 
 /// The job, or else the status to exit with once help or an error has been printed.
@@ -87,19 +93,9 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, ExitCode> {
 
 fn job(matches: &ArgMatches, command: &mut Command) -> Result<Job, clap::Error> {
     let is_on = |name: &str| llvm_flags::is_on(matches, name);
-    if let Some(name) = SAVED_MODEL_MODES
-        .into_iter()
-        .find(|name| is_on(name))
-        .or(SAVED_MODEL_TEXTS.into_iter().find(|name| matches.contains_id(name)))
-    {
-        return Err(command.error(
-            ErrorKind::InvalidValue,
-            format!("-{name} is not implemented; `graphdef import` reads SavedModels"),
-        ));
-    }
-    let [(.., direction)] = DIRECTIONS.into_iter().filter(|(name, ..)| is_on(name)).collect::<Vec<_>>()[..] else {
-        return Err(command
-            .error(ErrorKind::MissingRequiredArgument, "give exactly one of -graphdef-to-mlir and -mlir-to-graphdef"));
+    let [(.., mode)] = MODES.into_iter().filter(|(name, ..)| is_on(name)).collect::<Vec<_>>()[..] else {
+        let message = "give exactly one of -graphdef-to-mlir, -mlir-to-graphdef and the -savedmodel modes";
+        return Err(command.error(ErrorKind::MissingRequiredArgument, message));
     };
     let mut flags = llvm_flags::common_flags(matches);
     TEXTS.iter().for_each(|(name, _, field)| *field(&mut flags) = matches.get_one(name).cloned().unwrap_or_default());
@@ -109,7 +105,7 @@ fn job(matches: &ArgMatches, command: &mut Command) -> Result<Job, clap::Error> 
         input: path("input").unwrap_or_default(),
         output: path("o").unwrap_or_default(),
         debug_info: path("tf-debug-info"),
-        direction,
+        mode,
         flags,
     })
 }

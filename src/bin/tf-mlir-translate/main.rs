@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use graphdef::compat;
 
-use arguments::Job;
+use arguments::{Job, Mode};
 use shared::report::{Failure, warn};
 use shared::{input, is_dash, output};
 
@@ -21,8 +21,14 @@ fn run(mut job: Job) -> Result<ExitCode, Failure> {
     }
     // Exiting frees them faster.
     let (mut translations, mut has_failed) = (ManuallyDrop::new(Vec::new()), false);
-    let bytes = input::read(&job.input)?;
-    for outcome in compat::translate(bytes, job.direction, &job.flags) {
+    let outcomes = match job.mode {
+        Mode::File(direction) => compat::translate(input::read(&job.input)?, direction, &job.flags),
+        Mode::Folder(_) if is_dash(&job.input) => {
+            return Err(Failure::because(&job.input, "a SavedModel is a folder; give its path"));
+        }
+        Mode::Folder(mode) => vec![compat::translate_saved_model(&job.input, mode, &job.flags)],
+    };
+    for outcome in outcomes {
         match outcome {
             Ok(translation) => translations.push(translation),
             Err(error) => {

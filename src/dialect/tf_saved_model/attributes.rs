@@ -10,8 +10,8 @@ use crate::base::error::{Result, Severity, nearest};
 use crate::dialect::builtin::MODULE;
 use crate::dialect::func::{FUNC, Head};
 use crate::dialect::table::definition;
-use crate::dialect::verifier::Verifier;
-use crate::ir::{Attribute, AttributeData, Ir, Operation, Type, TypeData};
+use crate::dialect::verifier::{Rules, Verifier};
+use crate::ir::{Attribute, AttributeData, Ir, Operation, SymbolTable, Type, TypeData};
 use crate::syntax::attribute_text;
 
 /// Like `require`, for the messages that do not start with the op's name.
@@ -21,6 +21,13 @@ macro_rules! demand {
             return Err($verifier.plain_error($operation, format!($($message)*)));
         }
     };
+}
+
+/// Checks the dialect's attributes in a module that has passed the verifier without TensorFlow's rules.
+pub fn verify_module(ir: &Ir) -> Result<()> {
+    let verifier = Verifier { ir, symbols: &SymbolTable::of(ir, ir.root), rules: Rules::TensorFlow };
+    let members = ir.body(ir.root).filter(|&member| ir[member].name != MODULE);
+    [ir.root].into_iter().chain(members).try_for_each(|operation| verify_attributes(&verifier, operation))
 }
 
 /// Checks the dialect's attributes on one operation. For a module with semantics, `verifier` has its own symbols.

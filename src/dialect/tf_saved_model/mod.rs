@@ -3,7 +3,7 @@
 mod attributes;
 mod verify;
 
-pub use self::attributes::verify_attributes;
+pub use self::attributes::{verify_attributes, verify_module};
 use super::definition::{Count, Definition, ops};
 use super::tf_device;
 use crate::ir::{Attribute, AttributeData, Ir, Operation, SymbolTable, Type, TypeData};
@@ -68,12 +68,6 @@ pub fn is_file_prefix(ir: &Ir, argument_attrs: Attribute) -> bool {
 /// The type of the values that a global tensor may hold.
 pub fn held_type(ir: &Ir, global_tensor: Operation) -> Option<Type> {
     if let AttributeData::Type(ty) = ir[ir.attr(global_tensor, "type")?] { Some(ty) } else { None }
-}
-
-/// The type of an argument that is bound to a global tensor which holds `held`.
-pub fn handle_type(ir: &mut Ir, held: Type) -> Type {
-    let resource = ir.intern_type(TypeData::Tf { name: "resource", subtypes: [held].into() });
-    ir.tensor_type(Some(&[]), resource)
 }
 
 /// The type of an argument that is bound to an asset, or is the file prefix.

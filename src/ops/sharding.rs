@@ -45,6 +45,40 @@ pub fn tiled_rank(sharding: &OpSharding) -> Option<usize> {
     is_tiled.then(|| sharding.tile_assignment_dimensions.len().saturating_sub(subgroup_dims(sharding)))
 }
 
+/// Whether two shardings from [`decode`] place every tile alike, however they list the devices.
+pub fn are_equivalent(a: &OpSharding, b: &OpSharding) -> bool {
+    let without_devices = |sharding: &OpSharding| {
+        let (tile_assignment_devices, iota_reshape_dims, iota_transpose_perm) = Default::default();
+        to_text(&OpSharding { tile_assignment_devices, iota_reshape_dims, iota_transpose_perm, ..sharding.clone() })
+    };
+    // Two iota lists that agree this far agree in all, unless they stand for more devices than any machine has.
+    let compared = (1 << 16).max(a.tile_assignment_devices.len() + b.tile_assignment_devices.len());
+    without_devices(a) == without_devices(b) && devices(a).take(compared).eq(devices(b).take(compared))
+}
+
+/// The device of each tile.
+fn devices(sharding: &OpSharding) -> impl Iterator<Item = i64> {
+    let dims = if sharding.r#type() == Type::Other && sharding.named_sharding.is_none() {
+        &sharding.iota_reshape_dims[..]
+    } else {
+        &[]
+    };
+    let mut strides = vec![1; dims.len()];
+    (1..dims.len()).rev().for_each(|axis| strides[axis - 1] = strides[axis] * dims[axis]);
+    // The size and stride of each axis of the transposed list, the last first.
+    let axes = sharding
+        .iota_transpose_perm
+        .iter()
+        .rev()
+        .filter_map(|&axis| Some((*dims.get(axis as usize)?, strides[axis as usize])));
+    let axes = Vec::from_iter(axes.filter(|&(size, _)| size > 1));
+    let device = move |tile: i64| {
+        axes.iter().fold((tile, 0), |(rest, sum), (size, stride)| (rest / size, sum + rest % size * stride)).1
+    };
+    let count = if dims.is_empty() { 0 } else { dims.iter().product() };
+    sharding.tile_assignment_devices.iter().copied().chain((0..count).map(device))
+}
+
 /// The last tile dimensions, which divide devices and not data.
 fn subgroup_dims(sharding: &OpSharding) -> usize {
     sharding.last_tile_dims.len() + usize::from(sharding.replicate_on_last_tile_dim)

@@ -1,0 +1,72 @@
+//! `tf-device-cluster-outlining`: the block of a `tf_device.cluster` becomes a function.
+
+use foldhash::{HashMap, HashSet};
+
+use super::region::check_block;
+use crate::base::error::Result;
+use crate::dialect::func::{Head, RETURN};
+use crate::dialect::tf_device::{CLUSTER, CLUSTER_FUNC};
+use crate::ir::{Attribute, Ir, NewOperation, Operation, SymbolTable, Type, Value};
+use crate::passes::pass::Pass;
+use crate::passes::rewriter::add_function;
+
+pub const PASS: Pass = Pass {
+    name: "tf-device-cluster-outlining",
+    summary: "Make a function of each tf_device.cluster, and call it with tf_device.cluster_func",
+    options: &[],
+    run: |ir, _| run(ir),
+};
+
+/// The name that a cluster wants for its function.
+const NAME_KEY: &str = "_cluster_outlined_function_name";
+
+fn run(ir: &mut Ir) -> Result<()> {
+    let mut symbols = SymbolTable::of(ir, ir.root);
+    let clusters = ir.innermost_first(ir.root, |operation| ir[operation].name == CLUSTER);
+    clusters.into_iter().try_for_each(|cluster| outline(ir, &mut symbols, cluster))
+}
+
+fn outline(ir: &mut Ir, symbols: &mut SymbolTable, cluster: Operation) -> Result<()> {
+    check_block(ir, cluster)?;
+    let (operands, result_types) = (&capture_as_arguments(ir, cluster), &ir.result_types(cluster).to_vec());
+    let end = ir.terminator(cluster).expect("the verifier has seen a terminator");
+    ir.replace(end, NewOperation { operands: &ir.operands(end).to_vec(), ..ir.made_from(end, RETURN) });
+    let wanted_name = ir.text_attr(cluster, NAME_KEY).map(str::to_owned);
+    if wanted_name.is_some() {
+        ir.retain_attrs(cluster, |key| key != NAME_KEY);
+    }
+    let plain = |types: &[Type]| types.iter().map(|&ty| (ty, Attribute::default())).collect();
+    let head = Head {
+        name: wanted_name.unwrap_or_else(|| "_func".to_owned()),
+        visibility: Some("private".to_owned()),
+        inputs: plain(&ir.types_of_each(operands)),
+        results: plain(result_types),
+    };
+    let body = ir.take_region(ir.regions(cluster)[0]);
+    let function = add_function(ir, symbols, cluster, &head, body);
+    let name = ir.symbol_name(function).to_owned();
+    let (reference, attrs) = (ir.symbol_attr(&name), ir.dict_attr(ir.attrs(cluster).collect()));
+    let attrs = ir.with_entry(attrs, "func", reference);
+    ir.replace(cluster, NewOperation { operands, result_types, attrs, ..ir.made_from(cluster, CLUSTER_FUNC) });
+    Ok(())
+}
+
+/// Lets the cluster's block take the values from outside as arguments, and returns those values.
+fn capture_as_arguments(ir: &mut Ir, cluster: Operation) -> Vec<Value> {
+    let (block, inside) =
+        (ir.entry_block(cluster).expect("a cluster has a block"), ir.innermost_first(cluster, |_| true));
+    let own_blocks: HashSet<_> = inside.iter().map(|&inner| ir.block_of(inner)).collect();
+    let (mut captured, mut arguments) = (Vec::new(), HashMap::default());
+    for user in inside {
+        for (index, value) in ir.operands(user).to_vec().into_iter().enumerate() {
+            if !own_blocks.contains(&ir.defining_block(value)) {
+                let argument = *arguments.entry(value).or_insert_with(|| {
+                    captured.push(value);
+                    ir.add_argument(block, ir.type_of(value), ir[cluster].loc)
+                });
+                ir.set_operand(user, index, argument);
+            }
+        }
+    }
+    captured
+}
