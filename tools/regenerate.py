@@ -16,6 +16,7 @@ from tensorflow.core.framework import op_def_pb2
 from tensorflow.core.protobuf import control_flow_pb2, saved_model_pb2, tensor_bundle_pb2
 from tensorflow.core.util import saved_tensor_slice_pb2
 from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.framework import test_ops
 from tensorflow.python.training import checkpoint_state_pb2
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -171,6 +172,7 @@ def main() -> None:
     write_schemas()
     ops = op_definitions()
     write_table("dialect.tsv", [*dialect_rows(ops), *ROWS_OUTSIDE_HEADERS])
+    write_table("test_ops.tsv", [f"{name}\t" for name in ops if hasattr(test_ops, name)])
     rows = []
     for name, op in ops.items():
         op.ClearField("name")

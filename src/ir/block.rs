@@ -136,17 +136,6 @@ impl Ir {
         value
     }
 
-    /// Removes the arguments whose positions `keep` refuses. They must have no uses.
-    pub fn retain_arguments(&mut self, block: Block, keep: impl Fn(usize) -> bool) {
-        let all = self.arguments(block).iter().enumerate();
-        let kept: Vec<Value> = all.filter(|&(position, _)| keep(position)).map(|(_, &value)| value).collect();
-        for (position, &value) in (0..).zip(&kept) {
-            let index = self.argument_index(value);
-            self.arguments[index].position = position;
-        }
-        self.blocks[block.index()].arguments = Span::push(&mut self.argument_lists, kept);
-    }
-
     /// The location of an argument, or of the operation that a result belongs to.
     pub fn location_of(&self, value: Value) -> Loc {
         match self.values[value.index()].owner {

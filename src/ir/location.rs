@@ -123,6 +123,12 @@ impl Ir {
         }
     }
 
+    /// A fused location without its metadata; any other as it is.
+    pub fn without_metadata(&mut self, loc: Loc) -> Loc {
+        let LocData::Fused { metadata: Some(_), parts } = self[loc] else { return loc };
+        self.add_location(LocData::Fused { metadata: None, parts })
+    }
+
     pub fn same_location(&self, a: Loc, b: Loc) -> bool {
         use LocData::{CallSite, File, Fused, Name, Unknown};
         let same_text = |a, b| self.location_text(a) == self.location_text(b);

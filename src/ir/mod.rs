@@ -203,6 +203,10 @@ impl Ir {
         self.find_symbol(name).unwrap_or_else(|| Symbol(narrow(self.symbols.insert_full(name.into()).0)))
     }
 
+    pub fn symbol_count(&self) -> usize {
+        self.symbols.len()
+    }
+
     pub fn find_symbol(&self, name: &str) -> Option<Symbol> {
         self.symbols.get_index_of(name).map(|index| Symbol(narrow(index)))
     }

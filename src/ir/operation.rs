@@ -85,6 +85,11 @@ impl Ir {
         self.operations.len()
     }
 
+    /// Whether an operation of one of these ops was ever made. That is quicker to tell than whether one is left.
+    pub fn has_had_any(&self, ops: &[Symbol]) -> bool {
+        self.operations.iter().any(|operation| ops.contains(&operation.name))
+    }
+
     /// The name of the operation's op, such as `tf.Relu`.
     pub fn op_name(&self, operation: Operation) -> &str {
         &self[self[operation].name]

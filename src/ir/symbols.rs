@@ -9,8 +9,8 @@ use super::{Attribute, AttributeData, Ir, Operation, Place};
 pub struct SymbolTable {
     module: Operation,
     by_name: HashMap<Box<str>, Operation>,
-    /// For each name that was asked for twice, the next suffix to try.
-    suffixes: HashMap<Box<str>, usize>,
+    /// As in MLIR, one count serves all names.
+    next_suffix: usize,
 }
 
 impl SymbolTable {
@@ -22,7 +22,7 @@ impl SymbolTable {
                 by_name.entry(name.into()).or_insert(operation);
             }
         }
-        Self { module, by_name, suffixes: HashMap::default() }
+        Self { module, by_name, next_suffix: 0 }
     }
 
     pub fn get(&self, name: &str) -> Option<Operation> {
@@ -43,8 +43,14 @@ impl SymbolTable {
         self.resolve(ir, ir.attr(operation, key)?)
     }
 
+    /// The same for an attribute that may be a list. What does not exist is left out.
+    pub fn all_referred_to(&self, ir: &Ir, operation: Operation, key: &str) -> Vec<Operation> {
+        let Some(value) = ir.attr(operation, key) else { return Vec::new() };
+        ir.items(value).unwrap_or(&[value]).iter().filter_map(|&reference| self.resolve(ir, reference)).collect()
+    }
+
     /// Adds the operation at the module's end, unless it is in the module already. If its name is
-    /// taken it gets the first free one of `name_0`, `name_1` and so on.
+    /// taken it gets a suffix: `name_0`, then `other_1` and so on.
     pub fn insert(&mut self, ir: &mut Ir, operation: Operation) {
         if ir.block_of(operation).is_none() {
             ir.put(Place::End(ir.entry_block(self.module).expect("a module has a block")), operation);
@@ -52,9 +58,8 @@ impl SymbolTable {
         let wanted = ir.symbol_name(operation).to_owned();
         let mut name = wanted.clone();
         while self.get(&name).is_some_and(|holder| holder != operation) {
-            let suffix = self.suffixes.entry(wanted.as_str().into()).or_default();
-            name = format!("{wanted}_{suffix}");
-            *suffix += 1;
+            name = format!("{wanted}_{}", self.next_suffix);
+            self.next_suffix += 1;
         }
         if name != wanted {
             let value = ir.string_attr(&name);
@@ -78,6 +83,13 @@ impl Ir {
     /// The name in `@name` or `#tf_type.func<@name, ...>`.
     pub fn callee_name(&self, reference: Attribute) -> Option<&str> {
         if let AttributeData::Func(name, _) = self[reference] { Some(&self[name]) } else { self.referenced(reference) }
+    }
+
+    /// False if no attribute can refer to anything.
+    pub fn has_references(&self) -> bool {
+        self.attributes
+            .iter()
+            .any(|attribute| matches!(attribute, AttributeData::SymbolRef(_) | AttributeData::Func(..)))
     }
 
     /// Visits the names that the operation's own attributes refer to, however deep in them.

@@ -64,7 +64,7 @@ impl Module {
     pub fn run(&mut self, pipeline: &Pipeline) -> Result<()> {
         let mut context = Context::new(Aim::SameModel, Registry::default());
         pipeline.run(&mut self.ir, &mut context, |_, _| {}).map_err(|error| self.locate(error))?;
-        dialect::settle_properties(&mut self.ir);
+        dialect::settle_properties(&mut self.ir, false);
         let lines = (!context.diagnostics.is_empty() && !self.text.is_empty()).then(|| Lines::of(&self.text));
         self.warnings.extend(context.diagnostics.into_iter().map(|found| match lines.as_ref().zip(found.offset) {
             Some((lines, offset)) => {
@@ -105,11 +105,12 @@ impl Module {
     pub(super) fn export_unchecked(mut self, options: &ExportOptions) -> Result<(Model, Exported)> {
         let mut registry = Registry::default();
         options.op_defs.add_to(&mut registry);
-        let mut warnings = Vec::new();
-        let exported = device::lower::around(&mut self.ir, &mut warnings, |ir| prepare_export::split(ir, &registry))
-            .and_then(|()| {
-                export::export(&self.ir, options.entry.as_deref().unwrap_or("main"), registry, &mut warnings)
-            });
+        let (mut warnings, mut context) = (Vec::new(), Context::new(Aim::SameModel, registry.clone()));
+        let prepared =
+            device::lower::around(&mut self.ir, &mut warnings, |ir| prepare_export::prepare(ir, &mut context));
+        let exported = prepared.and_then(|()| {
+            export::export(&self.ir, options.entry.as_deref().unwrap_or("main"), registry, &mut warnings)
+        });
         let (graph, exported) = exported.map_err(|error| self.locate(error))?;
         Ok((Model::bare(graph, warnings), exported))
     }

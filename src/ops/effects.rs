@@ -20,6 +20,7 @@ impl Access {
     pub const NONE: Self = Self { reads: false, writes: false, allocates: false, frees: false };
     pub const READ: Self = Self { reads: true, ..Self::NONE };
     pub const WRITE: Self = Self { writes: true, ..Self::NONE };
+    pub const ANY: Self = Self { reads: true, writes: true, allocates: true, frees: true };
     const ALLOCATE: Self = Self { allocates: true, ..Self::NONE };
     const FREE: Self = Self { frees: true, ..Self::NONE };
 
@@ -78,6 +79,10 @@ pub struct Effects {
     pub must_execute: bool,
     /// Each run makes a new resource.
     pub allocates_unique: bool,
+    /// It gives a handle to the resource that its `shared_name` names.
+    pub allocates_by_name: bool,
+    /// It calls the function in its attribute `f`.
+    pub is_call: bool,
     /// Attributes of the op say which instance of its ambient state it uses.
     pub has_instances: bool,
     /// It takes a TF1 variable by reference, which it does in order to change it.
@@ -106,6 +111,8 @@ impl Effects {
             "Pure" => self.is_declared_pure = true,
             "MustExecute" => self.must_execute = true,
             "UniqueResourceAllocation" => self.allocates_unique = true,
+            "ResourceHandleAllocatorInterface" => self.allocates_by_name = true,
+            "CallOpInterface" => self.is_call = true,
             "GetResourceInstanceInterface" => self.has_instances = true,
             _ => self.ambient.extend(ambient_effect(word)),
         }
@@ -116,11 +123,6 @@ impl Effects {
         !(self.is_unknown || self.must_execute || self.takes_reference)
             && self.handles.is_empty()
             && self.ambient.is_empty()
-    }
-
-    /// What the op does through its input or output of this name. `None` if it does not say.
-    pub fn through(&self, arg: &str) -> Option<Access> {
-        self.handles.iter().find(|effect| effect.arg == arg).map(|effect| effect.access)
     }
 }
 
@@ -160,7 +162,7 @@ mod tests {
         assert!(["Relu", "Identity", "RefSwitch", "Where"].iter().all(|name| effects(name).is_pure()));
         assert!(["Assert", "FIFOQueueV2", "NoSuchOp"].iter().all(|name| effects(name).is_unknown));
         assert!(effects("Assign").takes_reference && effects("CheckNumerics").must_execute);
-        assert_eq!(effects("AssignAddVariableOp").through("resource"), Some(Access::READ | Access::WRITE));
+        assert_eq!(effects("AssignAddVariableOp").handles[0].access, Access::READ | Access::WRITE);
         assert_eq!(
             effects("RandomUniform").ambient,
             [AmbientEffect { resource: "RandomGenerator", access: Access::WRITE }]

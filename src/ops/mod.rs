@@ -174,6 +174,11 @@ impl OpType {
         self.effects.get_or_init(|| Effects::of(name, self.def.as_ref()))
     }
 
+    /// Whether TensorFlow's MLIR tools have its definition. They lack the ops of its Python tests, such as `A`.
+    pub fn is_known_to_mlir_tools(&self) -> bool {
+        self.origin == Origin::TensorFlow && table::find(table::TEST_OPS, &self.name).is_none()
+    }
+
     /// An op without a definition may have effects, so it counts.
     pub fn is_stateful(&self) -> bool {
         self.def.as_ref().is_none_or(|def| def.is_stateful)

@@ -17,6 +17,9 @@ pub const DIALECT: &str = include_str!("dialect.tsv");
 /// Name, what the whole op does, what it does through its inputs and outputs.
 pub const EFFECTS: &str = include_str!("effects.tsv");
 
+/// The names of the ops that exist for TensorFlow's own tests, and that only its Python registers.
+pub const TEST_OPS: &str = include_str!("test_ops.tsv");
+
 /// The row of `name`, after the name.
 pub fn find(table: &'static str, name: &str) -> Option<&'static str> {
     let mut rows = table;

@@ -1,5 +1,6 @@
 //! `tf-executor-to-functional-conversion`: the operations of a graph's islands take the graph's place.
 
+use super::islands::warn_if_whole_model;
 use super::pass::Pass;
 use super::rewriter::{for_each_function, refusal};
 use crate::base::error::Result;
@@ -10,7 +11,15 @@ pub const PASS: Pass = Pass {
     name: "tf-executor-to-functional-conversion",
     summary: "Replace each graph by the operations of its islands",
     options: &[],
-    run: |ir, _| flatten(ir),
+    run: |ir, context| {
+        for_each_function(ir, graphs_of_islands, |ir, function, graphs| {
+            for graph in graphs {
+                warn_if_whole_model(ir, context, function, graph);
+                lift(ir, graph);
+            }
+            Ok(())
+        })
+    },
 };
 
 /// The islands' order is one that every control edge allows, so the edges can go. TF1 control flow

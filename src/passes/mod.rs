@@ -12,15 +12,28 @@
 //! # Ok::<(), graphdef::Error>(())
 //! ```
 
+mod analysis;
+mod break_up_islands;
+mod control_flow;
+mod convert_control_to_data_outputs;
 pub(crate) mod device;
-mod effects;
 pub(crate) mod executor_to_functional;
+mod functional_control_flow_to_regions;
+mod functional_to_executor;
+mod graph_pruning;
+mod island_coarsening;
+mod islands;
+mod outline;
 mod pass;
 mod pipeline;
 pub(crate) mod prepare_export;
+mod region_control_flow_to_functional;
 mod registry;
 mod rewriter;
 mod saved_model;
+mod split_into_island_per_op;
+mod test_side_effect_analysis;
+mod update_control_dependencies;
 pub(crate) mod verify_for_export;
 
 pub(crate) use pass::{Aim, Context};

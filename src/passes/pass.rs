@@ -2,7 +2,7 @@
 
 use crate::base::error::{Diagnostic, Result, Severity};
 use crate::dialect::Rules;
-use crate::ir::{Ir, Operation};
+use crate::ir::{Ir, Loc, NewOperation, Operation, Symbol};
 use crate::ops::Registry;
 
 /// One pass.
@@ -52,6 +52,13 @@ pub enum Aim {
 impl Aim {
     pub fn rules(self) -> Rules {
         if self == Self::SameBytes { Rules::TensorFlow } else { Rules::Structure }
+    }
+
+    /// The start of an operation that a pass adds on account of `origin`. TensorFlow gives it the same
+    /// location, with which it would take the node's name and notes on export.
+    pub fn helper(self, ir: &Ir, origin: Operation, name: Symbol) -> NewOperation<'static> {
+        let new = ir.made_from(origin, name);
+        if self == Self::SameBytes { new } else { NewOperation { loc: Loc::UNKNOWN, ..new } }
     }
 }
 

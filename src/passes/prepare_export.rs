@@ -1,158 +1,180 @@
-//! Plain functions, and islands of any size, to one graph of single-op islands.
+//! Brings any function into the form that the exporter takes: one graph of islands that each wrap one operation.
+//!
+//! Operations with effects keep the order that they need through control edges, and become control results.
 
 use foldhash::{HashMap, HashSet};
 
-use super::effects::Effects;
+use super::analysis::{Analysis, Order};
+use super::islands::{
+    clear_controls, dissolve, has_tf1_branches, is_empty, islands_of, isolate, join, no_op_after, whole_graph,
+};
+use super::pass::{Aim, Context};
 use super::verify_for_export::{MORE_THAN_A_GRAPH, SEVERAL_BLOCKS, irregular, irregularity};
+use super::{functional_to_executor, region_control_flow_to_functional};
 use crate::base::error::{Error, Result};
-use crate::dialect::tf_executor::{self, FETCH, GRAPH, ISLAND, SWITCH, SWITCH_N, YIELD, control, end_of};
+use crate::dialect::tf_executor::{self, GRAPH, control, end_of, wrapped};
 use crate::dialect::{func, tf};
-use crate::ir::{AttributeData, Ir, NewOperation, Operation, Place, Type, Value};
-use crate::ops::Registry;
+use crate::ir::{AttributeData, Ir, NewOperation, Operation, Place, Value};
 
-/// Brings every function of a verified module into the form that the exporter takes.
-///
-/// Stateful operations that had a program order keep it through control edges, and become control results.
-pub fn split(ir: &mut Ir, registry: &Registry) -> Result<()> {
-    let returns_graph = |function| {
-        let returned =
-            |graph: Operation| ir.operands(end_of(ir, function)).iter().copied().eq(ir[graph].results.iter());
-        tf_executor::only_graph(ir, function).is_none_or(returned)
-    };
-    let is_irregular = |&function: &Operation| irregularity(ir, function).is_some() || !returns_graph(function);
-    let irregular: Vec<Operation> = func::functions(ir).filter(is_irregular).collect();
-    if irregular.is_empty() {
+/// Up to this many control edges stand between two sets of operations without a NoOp in the middle.
+const MOST_DIRECT_EDGES: usize = 64;
+
+/// The module must have passed the verifier.
+pub fn prepare(ir: &mut Ir, context: &mut Context) -> Result<()> {
+    region_control_flow_to_functional::run(ir, context)?;
+    let unready = Vec::from_iter(
+        func::functions(ir).filter(|&function| ir.entry_block(function).is_some() && !is_ready(ir, function)),
+    );
+    if unready.is_empty() {
         return Ok(());
     }
-    let mut effects = Effects::of(ir, registry.clone());
-    irregular.into_iter().try_for_each(|function| split_function(ir, &mut effects, function))
+    unready.iter().try_for_each(|&function| make_one_graph(ir, function))?;
+    let analysis = Analysis::of(ir, context);
+    unready.into_iter().try_for_each(|function| split_islands(ir, function, &analysis.order(ir, function)))
 }
 
-fn split_function(ir: &mut Ir, effects: &mut Effects, function: Operation) -> Result<()> {
-    let is_plain = ir.body(function).all(|operation| ir[operation].name != GRAPH);
-    let graph = graph_of(ir, function)?;
-    let mut stateful = Vec::new();
-    let is_large =
-        |&item: &Operation| ir[item].name == ISLAND && (is_plain || tf_executor::wrapped(ir, item).is_none());
-    for island in Vec::from_iter(ir.body(graph).filter(is_large)) {
-        split_island(ir, effects, island, &mut stateful)?;
+fn is_ready(ir: &Ir, function: Operation) -> bool {
+    irregularity(ir, function).is_none()
+        && tf_executor::only_graph(ir, function).is_none_or(|graph| returns_all_of(ir, graph))
+}
+
+fn returns_all_of(ir: &Ir, graph: Operation) -> bool {
+    ir.next(graph).is_some_and(|terminator| ir.operands(terminator).iter().copied().eq(ir[graph].results.iter()))
+}
+
+/// Makes the function's body one graph whose results it returns.
+fn make_one_graph(ir: &mut Ir, function: Operation) -> Result<()> {
+    if ir.only_block(ir.regions(function)[0]).is_none() {
+        return Err(irregular(ir, SEVERAL_BLOCKS, function));
+    }
+    let first_graph = ir.body(function).position(|operation| ir[operation].name == GRAPH);
+    match (tf_executor::only_graph(ir, function), first_graph) {
+        (Some(graph), _) => fetch_what_is_returned(ir, graph),
+        (None, None) => {
+            let island = functional_to_executor::enclose(ir, Aim::SameModel, function);
+            let fetch = ir.next(island).expect("a fetch follows");
+            clear_controls(ir, fetch);
+        }
+        (None, Some(position)) => {
+            let stray = ir.body(function).nth(usize::from(position == 0)).unwrap_or(function);
+            return Err(Error::new(MORE_THAN_A_GRAPH).at(ir[stray].offset));
+        }
+    }
+    Ok(())
+}
+
+fn fetch_what_is_returned(ir: &mut Ir, graph: Operation) {
+    let (fetch, terminator) = (end_of(ir, graph), ir.next(graph).expect("a return follows"));
+    ir.replace_results(graph, ir.operands(fetch).to_vec());
+    let returned = ir.operands(terminator).to_vec();
+    ir.set_operands(fetch, &[&returned, ir.split_operands(fetch).1].concat());
+    let (result_types, regions) = (&ir.types_of_each(&returned), &[ir.take_region(ir.regions(graph)[0])]);
+    let new = ir.replace(graph, NewOperation { result_types, regions, ..ir.like(graph) });
+    ir.set_operands(terminator, &ir[new].results.to_vec());
+}
+
+/// Splits the islands of a function that is one graph.
+pub fn split_islands(ir: &mut Ir, function: Operation, order: &Order) -> Result<()> {
+    let graph = whole_graph(ir, function)?;
+    let mut with_effects = Vec::new();
+    let is_only = |island| ir.previous(island).is_none() && ir.next(island) == ir.terminator(graph);
+    for island in
+        Vec::from_iter(islands_of(ir, graph).filter(|&island| is_only(island) || wrapped(ir, island).is_none()))
+    {
+        split_island(ir, order, island, &mut with_effects)?;
     }
     // An operation in a branch that is not taken never finishes, so nothing may wait for it.
-    if stateful.is_empty() || ir.body(graph).any(|item| matches!(ir[item].name, SWITCH | SWITCH_N)) {
+    if with_effects.is_empty() || has_tf1_branches(ir, graph) {
         return Ok(());
     }
     let fetch = end_of(ir, graph);
     let fetched: HashSet<Value> = ir.operands(fetch).iter().copied().collect();
-    stateful.retain(|control| !fetched.contains(control));
-    ir.append_operands(fetch, &stateful);
+    with_effects.retain(|control| !fetched.contains(control));
+    ir.append_operands(fetch, &with_effects);
     let flag = ir.intern_attr(AttributeData::Unit);
     ir.set_attr(function, "tf.signature.is_stateful", flag);
     Ok(())
 }
 
-/// Makes the function's body one graph whose results it returns. Plain operations go into one island.
-fn graph_of(ir: &mut Ir, function: Operation) -> Result<Operation> {
-    if ir.only_block(ir.regions(function)[0]).is_none() {
-        return Err(irregular(ir, SEVERAL_BLOCKS, function));
-    }
-    let operations: Vec<Operation> = ir.body_before_terminator(function).collect();
-    let terminator = end_of(ir, function);
-    let mut fetched = ir.operands(terminator).to_vec();
-    let result_types = &ir.types_of_each(&fetched);
-    let (region, block) = ir.add_region_with_block();
-    match operations.iter().position(|&operation| ir[operation].name == GRAPH) {
-        None => {
-            let (island_region, island_block) = ir.add_region_with_block();
-            operations.into_iter().for_each(|operation| ir.put(Place::End(island_block), operation));
-            ir.create(Place::End(island_block), NewOperation { operands: &fetched, ..NewOperation::named(YIELD) });
-            let (result_types, regions) = (&[result_types, &[Type::CONTROL][..]].concat(), &[island_region]);
-            let island =
-                ir.create(Place::End(block), NewOperation { result_types, regions, ..NewOperation::named(ISLAND) });
-            fetched = ir[island].results.iter().take(fetched.len()).collect();
-        }
-        Some(0) if let [old] = operations[..] => {
-            let (data, controls) = ir.split_operands(end_of(ir, old));
-            let (data, controls) = (data.to_vec(), controls.to_vec());
-            ir.replace_results(old, data);
-            fetched = [ir.operands(terminator), &controls].concat();
-            Vec::from_iter(ir.body_before_terminator(old)).into_iter().for_each(|item| ir.put(Place::End(block), item));
-            ir.erase(old);
-        }
-        Some(index) => return Err(Error::new(MORE_THAN_A_GRAPH).at(ir[operations[usize::from(index == 0)]].offset)),
-    }
-    ir.create(Place::End(block), NewOperation { operands: &fetched, ..NewOperation::named(FETCH) });
-    let new = NewOperation { result_types, regions: &[region], ..NewOperation::named(GRAPH) };
-    let graph = ir.create(Place::Before(terminator), new);
-    ir.set_operands(terminator, &ir[graph].results.to_vec());
-    Ok(graph)
+/// What is known of an operation that has its island.
+#[derive(Clone, Copy, Default)]
+struct Placed {
+    /// The last operation with an effect that it is or waits for, after its position.
+    follows: Option<(usize, Operation)>,
+    is_awaited: bool,
 }
 
-/// Gives each operation of the island one of its own, and adds the controls of the stateful ones to `stateful`.
-fn split_island(ir: &mut Ir, effects: &mut Effects, island: Operation, stateful: &mut Vec<Value>) -> Result<()> {
-    let (controls, end) = (ir.operands(island).to_vec(), end_of(ir, island));
-    if !controls.is_empty() {
+/// Gives each operation of the island one of its own, and adds the controls of those with effects to `with_effects`.
+fn split_island(ir: &mut Ir, order: &Order, island: Operation, with_effects: &mut Vec<Value>) -> Result<()> {
+    if !ir.operands(island).is_empty() {
         hold_back_what_passes_through(ir, island);
     }
-    // For each new island: the last stateful one that it is or waits for, and whether any other waits for it.
-    let mut placed: HashMap<Operation, (Option<u64>, bool)> = HashMap::default();
-    let (mut islands, mut last_stateful) = (Vec::new(), None::<(u64, Operation)>);
-    for (position, operation) in (0..).zip(Vec::from_iter(ir.body_before_terminator(island))) {
+    let operations: Vec<Operation> = ir.body_before_terminator(island).collect();
+    let mut entry = ir.operands(island).to_vec();
+    if entry.len() * operations.len() > MOST_DIRECT_EDGES && operations.len() > 1 {
+        entry = join(ir, Aim::SameModel, entry, island);
+    }
+    let (mut placed, mut islands) = (HashMap::<Operation, Placed>::default(), Vec::new());
+    for (position, operation) in operations.into_iter().enumerate() {
         if tf_executor::is_own(ir, operation) {
             return Err(Error::new(MORE_THAN_A_GRAPH).at(ir[operation].offset));
         }
         let producers = ir.operands(operation).iter().filter_map(|&operand| ir.producer(operand));
-        let mut before: Vec<Operation> = producers.filter(|producer| placed.contains_key(producer)).collect();
-        let mut reaches = before.iter().map(|earlier| placed[earlier].0).max().flatten();
-        let (mut waits_for, is_stateful) = (Vec::new(), effects.is_stateful(ir, operation));
-        if let Some((_, previous)) = last_stateful.filter(|&(last, _)| is_stateful && reaches != Some(last)) {
-            waits_for.push(control(ir, previous));
-            before.push(previous);
-        }
-        before.iter().for_each(|earlier| placed.entry(*earlier).or_default().1 = true);
-        let own = tf_executor::wrap(ir, operation, if before.is_empty() { &controls } else { &waits_for });
-        ir.put(Place::Before(island), own);
-        let own_yield = end_of(ir, own);
-        for (inner, outer) in ir[operation].results.iter().zip(ir[own].results.iter()) {
-            ir.replace_uses_where(inner, outer, |_, found| found.user != own_yield);
-        }
-        if is_stateful {
-            (reaches, last_stateful) = (Some(position), Some((position, own)));
-            stateful.push(control(ir, own));
-        }
-        placed.insert(own, (reaches, false));
+        let mut earlier: Vec<Operation> = producers.filter(|producer| placed.contains_key(producer)).collect();
+        let by_data = earlier.iter().filter_map(|producer| placed[producer].follows).max();
+        let data_count = earlier.len();
+        let awaited =
+            order.predecessors(operation).iter().filter(|&&other| by_data.is_none_or(|(_, last)| last != other));
+        earlier.extend(awaited.filter_map(|&other| ir.parent(other)));
+        earlier.iter().for_each(|other| placed.entry(*other).or_default().is_awaited = true);
+        let controls = match earlier[..] {
+            [] => entry.clone(),
+            _ => earlier[data_count..].iter().map(|&other| control(ir, other)).collect(),
+        };
+        let own = isolate(ir, operation, &controls, Place::Before(island));
+        let follows = order.has_effect(operation).then_some((position, operation)).or(by_data);
+        placed.insert(own, Placed { follows, is_awaited: false });
+        with_effects.extend(order.has_effect(operation).then(|| control(ir, own)));
         islands.push(own);
     }
-    let ends: Vec<Value> = islands.into_iter().filter(|own| !placed[own].1).map(|own| control(ir, own)).collect();
-    ir.replace_results(island, ir.operands(end).to_vec());
-    pass_on_control(ir, island, &ends);
-    ir.erase(island);
+    let ends = islands.into_iter().filter(|own| !placed[own].is_awaited).map(|own| control(ir, own));
+    pass_on_control(ir, island, ends.collect());
+    dissolve(ir, island);
     Ok(())
 }
 
-/// A value from outside that is only passed on must still wait for the island's inputs, and so must the
+/// A value from outside that is only passed on must still wait for the island's controls, and so must the
 /// control of an empty island.
 fn hold_back_what_passes_through(ir: &mut Ir, island: Operation) {
-    let (end, offset) = (end_of(ir, island), ir[island].offset);
+    let end = end_of(ir, island);
     for (index, value) in ir.operands(end).to_vec().into_iter().enumerate() {
         if ir.defining_block(value) != ir.entry_block(island) {
             let (operands, result_types) = (&[value], &[ir.type_of(value)]);
-            let new = NewOperation { operands, result_types, offset, ..NewOperation::named(tf::IDENTITY) };
+            let new = NewOperation { operands, result_types, ..Aim::SameModel.helper(ir, island, tf::IDENTITY) };
             let identity = ir.create(Place::Before(end), new);
             ir.set_operand(end, index, ir[identity].results.at(0));
         }
     }
-    if ir.previous(end).is_none() {
+    if is_empty(ir, island) {
         ir.create(Place::Before(end), ir.made_from(island, tf::NO_OP));
     }
 }
 
 /// Lets what waited for the island wait for `ends` in its place.
-fn pass_on_control(ir: &mut Ir, island: Operation, ends: &[Value]) {
+fn pass_on_control(ir: &mut Ir, island: Operation, mut ends: Vec<Value>) {
     let old = control(ir, island);
-    let mut users: Vec<Operation> = ir.users(old).collect();
+    let mut users = Vec::from_iter(ir.users(old));
+    // Rewriting a user costs all its operands, and it may wait for very many islands.
+    let has_wide_user = users.iter().any(|&user| ir.operands(user).len() > MOST_DIRECT_EDGES);
+    if ends.len() != 1 && (has_wide_user || (users.len() > 1 && users.len() * ends.len() > MOST_DIRECT_EDGES)) {
+        ends = vec![no_op_after(ir, Aim::SameModel, &ends, island)];
+    }
+    if let [only] = ends[..] {
+        return ir.replace_uses(old, only);
+    }
     users.dedup();
     for user in users {
-        let replaced = |operand: &Value| if *operand == old { ends.to_vec() } else { vec![*operand] };
+        let replaced = |operand: &Value| if *operand == old { ends.clone() } else { vec![*operand] };
         ir.set_operands(user, &Vec::from_iter(ir.operands(user).iter().flat_map(replaced)));
     }
 }

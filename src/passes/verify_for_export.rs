@@ -29,13 +29,13 @@ pub const MORE_THAN_A_GRAPH: &str = "function does not only contain a single tf_
 
 /// Why a function is not one graph of single-op islands, in TensorFlow's words, and the operation to blame.
 pub fn irregularity(ir: &Ir, function: Operation) -> Option<(&'static str, Operation)> {
-    let graph = ir.body(function).next()?;
-    if ir.only_block(ir.regions(function)[0]).is_none() {
+    let Some(graph) = ir.only_block(ir.regions(function)[0]).and_then(|block| ir.first(block)) else {
         return Some((SEVERAL_BLOCKS, function));
-    } else if ir[graph].name != GRAPH {
+    };
+    if ir[graph].name != GRAPH {
         return Some(("first op in function is not a tf_executor.graph", graph));
     } else if tf_executor::only_graph(ir, function).is_none() {
-        return Some((MORE_THAN_A_GRAPH, ir.next(graph).unwrap_or(graph)));
+        return Some((MORE_THAN_A_GRAPH, function));
     }
     let is_large = |&item: &Operation| ir[item].name == ISLAND && tf_executor::wrapped(ir, item).is_none();
     ir.body(graph).find(is_large).map(|island| ("tf_executor.island must perfectly wrap a single op", island))

@@ -95,10 +95,6 @@ fn an_op_with_regions_is_named_with_what_lowers_it() {
             "%r:2 = tf_device.replicate([%p, %p] as %q: tensor<i1>) {n = 2 : i32} { tf_device.return %q : tensor<i1> }",
             "-tf-replicate-to-island",
         ),
-        (
-            r#""tf.IfRegion"(%p) ({ "tf.Yield"() : () -> () }, { "tf.Yield"() : () -> () }) : (tensor<i1>) -> ()"#,
-            "-tf-region-control-flow-to-functional",
-        ),
     ] {
         let error = try_export(&format!("func.func @main(%p: tensor<i1>) {{\n{op}\nreturn }}")).unwrap_err();
         assert_has(error.message(), pass);

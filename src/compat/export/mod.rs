@@ -33,8 +33,8 @@ pub fn translate(text: &Bytes, start: usize, flags: &Flags) -> Result<Translatio
 
 fn graph(ir: &Ir, flags: &Flags) -> Result<Graph> {
     let hint = || "`graphdef export` takes plain functions and islands of any size".to_owned();
-    verify_for_export::check(ir).map_err(|error| error.with_hint(hint()))?;
     let functions = driver::functions(ir)?;
+    verify_for_export::check(ir).map_err(|error| error.with_hint(hint()))?;
     let versions = driver::versions(ir).map_err(|error| error.at(ir[ir.root].offset))?;
     let is_main = |&function: &Operation| ir.symbol_name(function) == "main" && !flags.export_entry_to_library;
     let (main, library): (Vec<_>, Vec<_>) = functions.into_iter().partition(is_main);

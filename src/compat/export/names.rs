@@ -7,12 +7,13 @@ use foldhash::HashMap;
 use crate::base::error::Result;
 use crate::base::scan::ByteSet;
 use crate::dialect::func::Head;
+use crate::dialect::tf;
 use crate::graph::{NodeId, split_port};
 use crate::ir::{Ir, Loc, LocData, Operation};
 use crate::proto::node_def::ExperimentalDebugInfo;
 use crate::translate::export::entry_names;
 use crate::translate::export::lower::NodeOrigin;
-use crate::translate::export::names::{for_each_name, legalize};
+use crate::translate::export::names::legalize;
 
 /// The names that a function has as a graph.
 pub struct Naming {
@@ -25,15 +26,15 @@ pub struct Naming {
 
 impl Naming {
     pub fn of(ir: &Ir, function: Operation, head: &Head, origins: &[NodeOrigin], hash: i32) -> Result<Self> {
-        let (arguments, result_count, mut scratch) = (head.inputs.len(), head.results.len(), Vec::new());
+        let (arguments, result_count) = (head.inputs.len(), head.results.len());
         let mut nodes = vec![String::new(); arguments];
-        nodes.extend(origins.iter().map(|origin| requested(ir, origin.operation, &mut scratch)));
+        nodes.extend(origins.iter().map(|origin| legal(tf::joined_names(ir, origin.operation))));
 
         // The names in `tf.entry_function` are reserved first, so a node of such a name gives way.
         let inputs = entry_names(ir, function, "inputs", arguments)?;
         let outputs = entry_names(ir, function, "outputs", result_count)?;
         let reserved = outputs.iter().map(|name| split_port(name).0).chain(inputs.iter().copied());
-        let reserved: Vec<String> = reserved.map(|name| legal(name.as_bytes())).collect();
+        let reserved: Vec<String> = reserved.map(|name| legal(name)).collect();
         let mut counter = Counter::new(1, nodes.len() + result_count);
         let mut results: Vec<String> = reserved.iter().map(|name| counter.unique(name, "")).collect();
         results.truncate(outputs.len());
@@ -60,20 +61,8 @@ impl Naming {
 }
 
 /// TensorFlow replaces `>` too, though a name may have it.
-fn legal(name: &[u8]) -> String {
+fn legal(name: impl Into<Vec<u8>>) -> String {
     legalize(name, &ByteSet([b'a'..=b'z', b'A'..=b'Z', b'-'..=b'9', b'_'..=b'_']))
-}
-
-/// All the names in the operation's location joined, or else the name of its op.
-fn requested(ir: &Ir, operation: Operation, scratch: &mut Vec<u8>) -> String {
-    let mut is_named = false;
-    scratch.clear();
-    for_each_name(ir, ir[operation].loc, &mut |name| {
-        is_named |= !name.is_empty();
-        scratch.extend_from_slice(name);
-        scratch.push(b';');
-    });
-    legal(if is_named { &scratch[..scratch.len() - 1] } else { ir.op_name(operation).as_bytes() })
 }
 
 /// Gives a name that is taken a separator and a count.

@@ -129,7 +129,7 @@ impl Optimized {
 
 /// Gives the module the one form that MLIR would have for it.
 fn settle(ir: &mut Ir, style: &Style) {
-    dialect::settle_properties(ir);
+    dialect::settle_properties(ir, true);
     if style.locations == Locations::Aliased {
         ir.share_equal_locations();
     }

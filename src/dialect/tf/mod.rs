@@ -1,10 +1,12 @@
 //! The `tf` dialect. All its ops have the generic form, and `ops` has their tables. The ones named
 //! here are those that passes look for.
 
+mod names;
 mod types;
 mod verify;
 
-pub use self::types::{are_broadcastable, are_cast_compatible, dtype, element_type, have_compatible_shapes};
+pub use self::names::{for_each_name, joined_names};
+pub use self::types::{are_broadcastable, dtype, element_type, have_compatible_shapes};
 use super::cf;
 use super::definition::{Count, Definition, ops};
 use crate::ir::{Ir, Operation};

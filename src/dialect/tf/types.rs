@@ -61,16 +61,6 @@ pub fn have_compatible_shapes(ir: &Ir, a: Type, b: Type) -> bool {
     ir.dims(a).zip(ir.dims(b)).is_none_or(|(a, b)| a.len() == b.len() && a.iter().zip(b).all(fits))
 }
 
-/// Whether one tensor can have both types, so that a `tf.Cast` between them changes nothing.
-pub fn are_cast_compatible(ir: &Ir, a: Type, b: Type) -> bool {
-    let shapes_fit = have_compatible_shapes(ir, a, b);
-    let resources_fit = match (ir.subtypes(a), ir.subtypes(b)) {
-        (&[a_held], &[b_held]) if ir.is_resource(a) => are_cast_compatible(ir, a_held, b_held),
-        _ => true,
-    };
-    a == b || (ir.is_tensor(a) && ir.is_tensor(b) && have_same_elements(ir, a, b) && shapes_fit && resources_fit)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -55,7 +55,9 @@ impl Exporter<'_> {
             ..Function::new(name, body, result_names)
         };
         function.signature.is_stateful = ir.attr(operation, "tf.signature.is_stateful").is_some();
-        if function_notes.get(notes::CONTROL_OUTPUT).is_some() {
+        // Once a pass or an edit has changed the control results, the noted list would name some that are gone.
+        let is_unchanged = function_notes.strings(notes::CONTROL_RESULTS)?.len() == function.body.control_results.len();
+        if is_unchanged && function_notes.get(notes::CONTROL_OUTPUT).is_some() {
             function.signature.control_output =
                 function_notes.strings(notes::CONTROL_OUTPUT)?.into_iter().map(str::to_owned).collect();
         }

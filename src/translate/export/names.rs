@@ -4,34 +4,16 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
 
-use crate::base::scan::{self, ByteSet};
+use crate::base::scan::ByteSet;
+use crate::dialect::tf::for_each_name;
 use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
-use crate::ir::{Ir, Loc, LocData};
-
-/// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
-/// kind of location gives an empty one.
-pub fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
-    match ir[loc] {
-        LocData::Name { name, .. } => {
-            let text = ir.location_text(name);
-            let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
-            if !name.ends_with(b":") {
-                visit(name);
-            }
-        }
-        LocData::CallSite { callee, .. } => for_each_name(ir, callee, visit),
-        LocData::Fused { parts, .. } => {
-            ir.location_parts(parts).iter().for_each(|&part| for_each_name(ir, part, visit))
-        }
-        LocData::Unknown | LocData::File { .. } => visit(b""),
-    }
-}
+use crate::ir::{Ir, Loc};
 
 /// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`.
 #[inline]
-pub fn legalize<const N: usize>(name: &[u8], allowed: &ByteSet<N>) -> String {
-    let mut legal = name.to_vec();
-    if !allowed.has_all(name) {
+pub fn legalize<const N: usize>(name: impl Into<Vec<u8>>, allowed: &ByteSet<N>) -> String {
+    let mut legal = name.into();
+    if !allowed.has_all(&legal) {
         legal.iter_mut().filter(|byte| !allowed.has(**byte)).for_each(|byte| *byte = b'.');
     }
     if let [first @ (b'/' | b'-' | b'>'), ..] = &mut legal[..] {

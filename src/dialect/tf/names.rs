@@ -1,0 +1,34 @@
+//! The names of nodes, as locations hold them.
+
+use crate::base::scan;
+use crate::ir::{Ir, Loc, LocData, Operation};
+
+/// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
+/// kind of location gives an empty one.
+pub fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
+    match ir[loc] {
+        LocData::Name { name, .. } => {
+            let text = ir.location_text(name);
+            let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
+            if !name.ends_with(b":") {
+                visit(name);
+            }
+        }
+        LocData::CallSite { callee, .. } => for_each_name(ir, callee, visit),
+        LocData::Fused { parts, .. } => {
+            ir.location_parts(parts).iter().for_each(|&part| for_each_name(ir, part, visit))
+        }
+        LocData::Unknown | LocData::File { .. } => visit(b""),
+    }
+}
+
+/// The name that TensorFlow gives an operation: all those in its location joined, or else its op's.
+pub fn joined_names(ir: &Ir, operation: Operation) -> Vec<u8> {
+    let (mut joined, mut count, mut is_named) = (Vec::new(), 0, false);
+    for_each_name(ir, ir[operation].loc, &mut |name| {
+        joined.extend((count > 0).then_some(b';'));
+        joined.extend_from_slice(name);
+        (count, is_named) = (count + 1, is_named || !name.is_empty());
+    });
+    if is_named { joined } else { ir.op_name(operation).into() }
+}

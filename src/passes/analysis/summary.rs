@@ -1,0 +1,215 @@
+//! What a caller needs to know about each function. No walk here recurses on the depth of calls.
+
+use foldhash::{HashMap, HashSet};
+
+use super::declared::Judge;
+use super::resource::{Accesses, Resource};
+use crate::dialect::{func, tf, tf_device, tf_executor};
+use crate::ir::{Ir, Operation, Source, Value};
+use crate::passes::pass::Aim;
+
+#[derive(Default)]
+pub struct Summaries {
+    impure: HashSet<Operation>,
+    /// Without the accesses through handles, which the caller sees by the handles that it passes.
+    accesses: HashMap<Operation, Accesses>,
+    /// For each result of a function that returns resources: the argument that it is, if it is one.
+    returned_arguments: HashMap<Operation, Vec<Option<usize>>>,
+}
+
+impl Summaries {
+    pub fn of(ir: &Ir, judge: &Judge) -> Self {
+        let mut summaries = Self::default();
+        let functions = referenced_functions_callees_first(ir, judge);
+        summaries.find_impure(ir, judge, &functions);
+        summaries.gather_accesses(ir, judge, &functions);
+        for function in functions {
+            let returned = ir.terminator(function).map_or(&[][..], |terminator| ir.operands(terminator));
+            if returned.iter().any(|&value| ir.is_resource(ir.type_of(value))) {
+                let arguments = returned.iter().map(|&value| summaries.argument_behind(ir, judge, value, function));
+                summaries.returned_arguments.insert(function, arguments.collect());
+            }
+        }
+        summaries
+    }
+
+    fn find_impure(&mut self, ir: &Ir, judge: &Judge, functions: &[Operation]) {
+        let (mut callers, mut pending) = (HashMap::<Operation, Vec<Operation>>::default(), Vec::new());
+        for &function in functions {
+            let says_so = ir.entry_block(function).is_none() || ir.attr(function, "tf.signature.is_stateful").is_some();
+            let mut is_impure = says_so && judge.aim == Aim::SameModel;
+            for operation in ir.innermost_first(function, |_| true) {
+                let (has_own_effect, callees) = bearing_on_purity(ir, judge, operation);
+                is_impure |= has_own_effect;
+                callees.into_iter().for_each(|callee| callers.entry(callee).or_default().push(function));
+            }
+            pending.extend(is_impure.then_some(function));
+        }
+        while let Some(function) = pending.pop() {
+            self.impure.insert(function);
+            pending.extend(callers.remove(&function).unwrap_or_default());
+        }
+    }
+
+    fn gather_accesses(&mut self, ir: &Ir, judge: &Judge, functions: &[Operation]) {
+        let mut callers = HashMap::<Operation, Vec<Operation>>::default();
+        for &function in functions {
+            let (mut accesses, mut callees) = (Accesses::default(), Vec::new());
+            ir.children(function)
+                .for_each(|operation| self.add_direct(ir, judge, operation, &mut accesses, &mut callees));
+            callees.into_iter().for_each(|callee| callers.entry(callee).or_default().push(function));
+            self.accesses.insert(function, accesses);
+        }
+        let mut pending: Vec<Operation> = functions.iter().rev().copied().collect();
+        while let Some(callee) = pending.pop() {
+            let accesses = self.accesses[&callee].clone();
+            for &caller in callers.get(&callee).into_iter().flatten() {
+                pending.extend(self.accesses.entry(caller).or_default().add_all(&accesses).then_some(caller));
+            }
+        }
+    }
+
+    /// Whether the operation, what it holds or what it calls may have an effect.
+    pub fn may_have_effect(&self, ir: &Ir, judge: &Judge, operation: Operation) -> bool {
+        if !judge.is_pure(ir, operation) {
+            return true;
+        }
+        let calls_impure = || judge.callees(ir, operation).iter().any(|callee| self.impure.contains(callee));
+        judge.aim == Aim::SameModel && (judge.holds_effects_only(ir, operation) || calls_impure())
+    }
+
+    pub fn is_call_of_pure_function(&self, ir: &Ir, judge: &Judge, operation: Operation) -> bool {
+        judge.callee(ir, operation).is_some_and(|callee| !self.impure.contains(&callee))
+    }
+
+    /// What the operation, what it holds and what it calls do other than through handles.
+    pub fn accesses_without_handles(&self, ir: &Ir, judge: &Judge, operation: Operation) -> Accesses {
+        let (mut accesses, mut callees) = (Accesses::default(), Vec::new());
+        self.add_own(ir, judge, operation, &mut accesses, &mut callees);
+        callees.iter().filter_map(|callee| self.accesses.get(callee)).for_each(|more| _ = accesses.add_all(more));
+        accesses
+    }
+
+    /// Adds what an operation inside a function does, as far as the function's callers must know.
+    fn add_direct(
+        &self,
+        ir: &Ir,
+        judge: &Judge,
+        operation: Operation,
+        accesses: &mut Accesses,
+        callees: &mut Vec<Operation>,
+    ) {
+        if crate::dialect::is_terminator(ir, operation) || !self.may_have_effect(ir, judge, operation) {
+            return;
+        }
+        self.add_own(ir, judge, operation, accesses, callees);
+        // A function that opens a resource by its name can change one that it was not given.
+        let opens = || judge.declared(ir, operation).handles.iter().any(|&(.., access)| access.allocates);
+        if judge.aim == Aim::SameModel && opens() {
+            accesses.add_all(&Accesses::anything());
+        }
+    }
+
+    fn add_own(
+        &self,
+        ir: &Ir,
+        judge: &Judge,
+        operation: Operation,
+        accesses: &mut Accesses,
+        callees: &mut Vec<Operation>,
+    ) {
+        let (called, declared) = (judge.callees(ir, operation), judge.declared(ir, operation));
+        let only_delegates = judge.holds_effects_only(ir, operation)
+            || match judge.aim {
+                Aim::SameBytes => !called.is_empty(),
+                Aim::SameModel => {
+                    let is_control_flow = matches!(ir[operation].name, tf::IF | tf::CASE | tf::WHILE);
+                    is_control_flow || judge.callee(ir, operation).is_some() || judge.is_pure(ir, operation)
+                }
+            };
+        callees.extend(called);
+        if !only_delegates && !declared.has_any {
+            accesses.add_all(&Accesses::anything());
+            return;
+        }
+        let skipped = usize::from(ir[operation].name == tf::WHILE_REGION && judge.aim == Aim::SameBytes);
+        let blocks = ir.regions(operation).iter().skip(skipped).flat_map(|&region| ir.blocks(region));
+        blocks
+            .flat_map(|block| ir.operations(block))
+            .for_each(|inner| self.add_direct(ir, judge, inner, accesses, callees));
+        declared.ambient.into_iter().for_each(|(resource, access)| _ = accesses.add(resource, access));
+        // Old ops have strings for handles, which no alias analysis follows.
+        for (_, kind, access) in declared.handles.into_iter().filter(|&(value, ..)| !ir.is_resource(ir.type_of(value)))
+        {
+            accesses.add(
+                if judge.aim == Aim::SameModel { Resource::Unknown } else { Resource::Ambient(kind, "".into()) },
+                access,
+            );
+        }
+    }
+
+    /// Which argument of `function` its result at `index` is.
+    pub fn returned_argument(&self, function: Operation, index: usize) -> Option<usize> {
+        *self.returned_arguments.get(&function)?.get(index)?
+    }
+
+    /// The position of the argument of `owner`'s entry block that `value` is, or is passed on from.
+    pub fn argument_behind(&self, ir: &Ir, judge: &Judge, value: Value, owner: Operation) -> Option<usize> {
+        match ir.source(self.origin(ir, judge, value)) {
+            Source::Argument(block, position) if ir.owner(block) == Some(owner) => Some(position),
+            _ => None,
+        }
+    }
+
+    /// Follows a value back through the operations that only pass it on.
+    pub fn origin(&self, ir: &Ir, judge: &Judge, value: Value) -> Value {
+        let earlier = |&value: &Value| {
+            let Source::Result(producer, index) = ir.source(value) else { return None };
+            let (passer, index) = match ir[producer].name {
+                tf_executor::GRAPH | tf_executor::ISLAND | tf_device::LAUNCH | tf_device::CLUSTER => {
+                    (ir.terminator(producer)?, index)
+                }
+                tf::IDENTITY | tf::IDENTITY_N => (producer, index),
+                _ => (producer, self.returned_argument(judge.callee(ir, producer)?, index)?),
+            };
+            ir.operands(passer).get(index).copied()
+        };
+        std::iter::successors(Some(value), earlier).last().unwrap_or(value)
+    }
+}
+
+/// Whether the operation makes its function impure, and the functions whose impurity would.
+fn bearing_on_purity(ir: &Ir, judge: &Judge, operation: Operation) -> (bool, Vec<Operation>) {
+    match judge.aim {
+        Aim::SameModel => (!judge.is_pure(ir, operation), judge.callees(ir, operation)),
+        // TensorFlow wants a function to have the same effects with and without its assertions.
+        Aim::SameBytes if judge.is_pure(ir, operation) || ir.op_name(operation) == "tf.Assert" => (false, Vec::new()),
+        Aim::SameBytes if ir[operation].name == tf::IF || judge.callee(ir, operation).is_some() => {
+            (false, judge.callees(ir, operation))
+        }
+        Aim::SameBytes => (!crate::dialect::is_terminator(ir, operation), Vec::new()),
+    }
+}
+
+/// The functions that an operation names, each after those that it names as far as recursion allows.
+fn referenced_functions_callees_first(ir: &Ir, judge: &Judge) -> Vec<Operation> {
+    let mut named: HashMap<Operation, Vec<Operation>> = HashMap::default();
+    let mut pending = Vec::new();
+    for function in func::functions(ir).filter(|_| ir.has_references()) {
+        let list = named.entry(function).or_default();
+        ir.walk(function, &mut |operation| {
+            ir.for_each_reference(operation, &mut |name| list.extend(judge.symbols.get(name)))
+        });
+        pending.extend(list.iter().map(|&callee| (callee, false)));
+    }
+    let mut order = Vec::new();
+    while let Some((function, has_its_callees)) = pending.pop() {
+        if has_its_callees {
+            order.push(function);
+        } else if let Some(callees) = named.remove(&function) {
+            pending.push((function, true));
+            pending.extend(callees.into_iter().map(|callee| (callee, false)));
+        }
+    }
+    order
+}

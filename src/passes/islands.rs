@@ -1,0 +1,100 @@
+//! What the passes on islands share.
+
+use super::pass::{Aim, Context};
+use crate::base::error::{Error, Result, Severity, quoted};
+use crate::dialect::tf;
+use crate::dialect::tf_executor::{self, ISLAND, SWITCH, SWITCH_N, control, end_of};
+use crate::ir::{Ir, NewOperation, Operation, Place, Value};
+
+/// The graph that is all of the function's body.
+pub fn whole_graph(ir: &Ir, function: Operation) -> Result<Operation> {
+    let refusal = || Error::new("expected function to contain only a graph_op").at(ir[function].offset);
+    tf_executor::only_graph(ir, function).ok_or_else(refusal)
+}
+
+pub fn islands_of(ir: &Ir, graph: Operation) -> impl Iterator<Item = Operation> {
+    ir.body(graph).filter(|&item| ir[item].name == ISLAND)
+}
+
+/// Whether some of the graph's operations may not run. Control edges then say which, and whatever waits
+/// for one that does not run does not run either.
+pub fn has_tf1_branches(ir: &Ir, graph: Operation) -> bool {
+    ir.body(graph).any(|item| matches!(ir[item].name, SWITCH | SWITCH_N))
+}
+
+/// Moves `operation` into an island of its own at `place`, and gives its users the island's outputs.
+pub fn isolate(ir: &mut Ir, operation: Operation, controls: &[Value], place: Place) -> Operation {
+    let island = tf_executor::wrap(ir, operation, controls);
+    ir.put(place, island);
+    let end = end_of(ir, island);
+    for (inner, outer) in ir[operation].results.iter().zip(ir[island].results.iter()) {
+        ir.replace_uses_where(inner, outer, |_, found| found.user != end);
+    }
+    island
+}
+
+/// One control that stands for all of `controls`: that of a new NoOp before `island`, unless there is one at most.
+pub fn join(ir: &mut Ir, aim: Aim, controls: Vec<Value>, island: Operation) -> Vec<Value> {
+    if controls.len() <= 1 { controls } else { vec![no_op_after(ir, aim, &controls, island)] }
+}
+
+/// Adds a NoOp before `island` that waits for `controls`, and returns its control.
+pub fn no_op_after(ir: &mut Ir, aim: Aim, controls: &[Value], island: Operation) -> Value {
+    let no_op = ir.add_operation(aim.helper(ir, island, tf::NO_OP));
+    let own = isolate(ir, no_op, controls, Place::Before(island));
+    control(ir, own)
+}
+
+/// Gives an island that holds only its yield an operation to wrap: a NoOp, an Identity or an IdentityN.
+pub fn fill_empty(ir: &mut Ir, aim: Aim, island: Operation) {
+    let end = end_of(ir, island);
+    let operands = &ir.operands(end).to_vec();
+    let name = [tf::NO_OP, tf::IDENTITY, tf::IDENTITY_N][operands.len().min(2)];
+    let new = NewOperation { operands, result_types: &ir.types_of_each(operands), ..aim.helper(ir, island, name) };
+    let filler = ir.create(Place::Before(end), new);
+    ir.set_operands(end, &ir[filler].results.to_vec());
+}
+
+pub fn is_empty(ir: &Ir, island: Operation) -> bool {
+    ir.previous(end_of(ir, island)).is_none()
+}
+
+/// Gives the users of the island's outputs what it yields, and erases it.
+pub fn dissolve(ir: &mut Ir, island: Operation) {
+    ir.replace_results(island, ir.operands(end_of(ir, island)).to_vec());
+    ir.erase(island);
+}
+
+/// Drops the controls that the operation waits for.
+pub fn clear_controls(ir: &mut Ir, item: Operation) {
+    let data = ir.split_operands(item).0.to_vec();
+    ir.set_operands(item, &data);
+}
+
+/// Whether a pass that moves control edges may work on the graph. Where the model must stay the same, one
+/// with TF1 branches is left alone, with a warning.
+pub fn may_move_controls(ir: &Ir, context: &mut Context, function: Operation, graph: Operation) -> bool {
+    if context.aim == Aim::SameModel && has_tf1_branches(ir, graph) {
+        let name = quoted(ir.symbol_name(function));
+        let message = format!("{name} is left as it is, since its control edges keep operations inside TF1 branches");
+        context.report(Severity::Warning, ir, graph, message);
+        return false;
+    }
+    warn_if_whole_model(ir, context, function, graph);
+    true
+}
+
+/// For a pass that puts the order of one program in the place of control edges.
+pub fn warn_if_whole_model(ir: &Ir, context: &mut Context, function: Operation, graph: Operation) {
+    let has_control_edges = || ir.body(graph).any(|item| !ir.split_operands(item).1.is_empty());
+    if context.aim == Aim::SameModel && is_whole_model(ir, function) && has_control_edges() {
+        let message = "the main graph names no outputs, so it is taken for one program that runs whole; \
+                       running a single node of the result may do more or less than it did";
+        context.report(Severity::Warning, ir, graph, message);
+    }
+}
+
+/// Whether the function is a main graph that was not cut, in which any node may be run by its name.
+pub fn is_whole_model(ir: &Ir, function: Operation) -> bool {
+    ir.symbol_name(function) == "main" && ir.attr(function, "tf.entry_function").is_none()
+}
