@@ -142,7 +142,7 @@ pub(super) fn count(graph: &Graph, inputs: &[Output], outputs: &[Output], shapes
     let work = Work::of(graph, &reach);
     let has_open_shapes = work.counted.iter().any(|site| site.count(shapes).is_none());
     let for_one_example = has_open_shapes
-        .then(|| shapes::infer_as_called(&with_batch(graph, inputs, batch, shapes), &mut |_, _, _| None));
+        .then(|| shapes::infer_as_called(&with_batch(graph, &reach, inputs, batch, shapes), &mut |_, _, _| None));
 
     let mut found = MultiplyAdds { uncounted: work.uncounted, ..MultiplyAdds::default() };
     let mut counts = Vec::new();
@@ -163,8 +163,15 @@ pub(super) fn count(graph: &Graph, inputs: &[Output], outputs: &[Output], shapes
 }
 
 /// The graph with placeholders in the place of the inputs, whose first dimension is `batch` where it was open.
-fn with_batch(graph: &Graph, inputs: &[Output], batch: u64, shapes: &Shapes) -> Graph {
-    let mut graph = graph.clone();
+fn with_batch(graph: &Graph, reach: &Reach, inputs: &[Output], batch: u64, shapes: &Shapes) -> Graph {
+    // Another signature's call of the same function would leave its shapes open, so such nodes do nothing here.
+    let idle = Node::builtin("", "NoOp", [], Vec::new());
+    let nodes = graph.main.iter().map(|(id, node)| match reach.has(0, id) {
+        true => node.clone(),
+        false => Node { outputs: node.outputs.clone(), ..idle.clone() },
+    });
+    let main = Body { nodes: nodes.collect(), ..Body::default() };
+    let mut graph = Graph { main, functions: graph.functions.clone(), versions: graph.versions.clone(), ..Graph::default() };
     for &input in inputs {
         let (node, dims) = (&mut graph.main[input.node], shapes.of(0, input).dims.clone());
         if let (Some(mut dims), &[dtype]) = (dims, &*node.outputs) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Model, restores};
 use crate::base::error::{Error, Result, Warning, bail, nearest, quoted, quoted_list};
@@ -104,12 +104,13 @@ impl Model {
         for (key, name) in checkpoint.variable_names()? {
             keys_by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(key));
         }
+        let restored_keys: HashSet<String> = variables.iter().filter_map(|one| Some(one.source.as_ref()?.key.clone())).collect();
         for variable in variables.iter_mut().filter(|variable| variable.source.is_none()) {
             let by_object = keys_by_name.get(&variable.shared_name).cloned().flatten();
             let whole = [Some(variable.name.clone()), Some(variable.shared_name.clone()), by_object];
             let mut candidates =
                 parts.remove(&variable.name).into_iter().chain(whole.into_iter().flatten().map(|key| (key, None)));
-            let found = candidates.find(|(key, _)| checkpoint.entry(key).is_some());
+            let found = candidates.find(|(key, _)| checkpoint.entry(key).is_some() && !restored_keys.contains(key));
             variable.source = found.map(|(key, part)| Source { key, part, is_reshaped: false });
         }
         Ok(())
