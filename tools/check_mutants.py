@@ -2,7 +2,7 @@
 
 Usage: python tools/check_mutants.py GRAPHDEF COUNT GRAPH.pb...
 
-It needs TensorFlow, which imports each of COUNT mutants and then runs it, with zeros for its inputs. Give it
+It needs TensorFlow, which imports each of COUNT mutants, runs it on zeros, and translates it to MLIR. Give it
 small graphs that run so. It prints each kind of disagreement with an example, which it keeps in a folder, and
 then the totals. The mutants are the same in every run.
 """
@@ -95,7 +95,7 @@ def add_control_input(graph: Any, rng: random.Random) -> None:
 
 @mutation
 def change_device(graph: Any, rng: random.Random) -> None:
-    node(graph, rng).device = rng.choice(["/gpu:0/cpu:0", "cpu", "/cpu", "/job:a/job:b", "/task:x", "/device:CPU:0/"])
+    node(graph, rng).device = rng.choice(["/gpu:0/cpu:0", "cpu", "/cpu", "/task:x", "/device:CPU:0/"])
 
 
 @mutation
@@ -202,7 +202,7 @@ def mutants(graphs: list[Any], count: int) -> Iterator[tuple[str, bytes]]:
 
 
 def judge(wire: bytes) -> tuple[str, str]:
-    """Whether TensorFlow `refuses` to import the graph, `fails` to run it, or `runs` it; and what it says."""
+    """Whether TensorFlow `refuses` to import the graph, `fails` to run it, `cannot translate` it, or `runs` it."""
     graph_def = GraphDef.FromString(wire)
     with tf.Graph().as_default() as graph:
         try:
@@ -220,6 +220,10 @@ def judge(wire: bytes) -> tuple[str, str]:
             session.run([op for op in graph.get_operations() if op.name not in read and graph.is_fetchable(op)], feeds)
     except Exception as error:
         return "fails", re.sub(r"(?s)^Graph execution error.*\n(?=Node: )", "", str(error).split("\n\nOriginal")[0])
+    try:
+        tf.mlir.experimental.convert_graph_def(graph_def, pass_pipeline="")
+    except Exception as error:
+        return "cannot translate", str(error)
     return "runs", ""
 
 
@@ -257,6 +261,8 @@ def disagreement(verdict: str, findings: list[dict[str, str]]) -> str | None:
     has_error = any(finding["severity"] == "error" for finding in findings)
     if verdict == "runs":
         return "an error, and it runs" if has_error else None
+    if verdict == "cannot translate":
+        return None  # It runs, so an error is right and so is none.
     if verdict == "refuses" and not has_error:
         return "only warnings, and it is refused" if findings else "no finding, and it is refused"
     return None if findings else "no finding, and running it fails"
@@ -265,7 +271,7 @@ def disagreement(verdict: str, findings: list[dict[str, str]]) -> str | None:
 def main(command: str, count: str, *paths: str) -> None:
     tensorflow, folder = Judge(), Path(tempfile.mkdtemp(prefix="mutants"))
     wires = [Path(path).read_bytes() for path in paths]
-    graphs = [GraphDef.FromString(wire) for wire in wires if tensorflow.verdict(wire)[0] == "runs"]
+    graphs = [GraphDef.FromString(wire) for wire in wires if tensorflow.verdict(wire)[0] in ("runs", "cannot translate")]
     totals: collections.Counter[str] = collections.Counter()
     kinds = collections.defaultdict(list)
     for number, (name, wire) in enumerate(mutants(graphs, int(count))):

@@ -10,7 +10,7 @@ use prost::Message;
 
 use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
-use crate::base::error::{Error, Result, quoted};
+use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
 use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
@@ -44,6 +44,8 @@ struct NodeType {
     attrs: Attrs,
     /// `None` if only the uses tell how many there are.
     outputs: Option<Arc<[DataType]>>,
+    /// Whether `attrs` has a `_class` that was not set apart.
+    has_class: bool,
 }
 
 fn text(bytes: &[u8]) -> Result<&str> {
@@ -212,7 +214,12 @@ impl<'a> Decoder<'a> {
         }
         let (gap_start, gap_end) = class.as_ref().map_or((attrs_end, attrs_end), |&(_, start, end)| (start, end));
         let fields = [&wire[attrs_start.unwrap_or(0)..gap_start], &wire[gap_end..attrs_end]];
-        let NodeType { op, attrs, outputs } = self.node_type(op, fields)?;
+        let mut node_type = self.node_type(op, fields)?;
+        // Of two entries for `_class` the later counts, which only reading all of them in order tells.
+        if node_type.has_class && class.take().is_some() {
+            node_type = self.node_type(op, [&wire[attrs_start.unwrap_or(0)..attrs_end], &[]])?;
+        }
+        let NodeType { op, attrs, outputs, .. } = node_type;
         let attrs = class.map(|(class, ..)| attrs.colocated(Some(class))).unwrap_or(attrs);
         if outputs.is_none() {
             written.mark_open();
@@ -245,7 +252,12 @@ impl<'a> Decoder<'a> {
             return Ok(known.clone());
         }
         let (op, attrs) = (self.registry.get(text(op_name)?), self.attrs(&fields, 5)?);
-        let node_type = NodeType { outputs: node::output_types(&op, &attrs).ok().map(Arc::from), op, attrs };
+        let node_type = NodeType {
+            outputs: node::output_types(&op, &attrs).ok().map(Arc::from),
+            has_class: attrs.get("_class").is_some(),
+            op,
+            attrs,
+        };
         if is_shared {
             self.node_types.insert((op_name, fields), node_type.clone());
         }
@@ -287,6 +299,10 @@ fn map_entry(entry: &[u8]) -> Result<(Record<'_>, Record<'_>)> {
     let mut reader = Reader::new(entry);
     while let Some(record) = reader.next_record()? {
         if let Some(slot) = pair.get_mut(record.number as usize - 1) {
+            // Protobuf would merge two values, and skip a key of another type. No writer makes either.
+            if slot.number != 0 && (record.number == 2 || record.wire_type != slot.wire_type) {
+                bail!("an entry of a map has two {}", if record.number == 2 { "values" } else { "keys" });
+            }
             *slot = record;
         }
     }

@@ -171,7 +171,8 @@ fn with_batch(graph: &Graph, reach: &Reach, inputs: &[Output], batch: u64, shape
         false => Node { outputs: node.outputs.clone(), ..idle.clone() },
     });
     let main = Body { nodes: nodes.collect(), ..Body::default() };
-    let mut graph = Graph { main, functions: graph.functions.clone(), versions: graph.versions.clone(), ..Graph::default() };
+    let mut graph =
+        Graph { main, functions: graph.functions.clone(), versions: graph.versions.clone(), ..Graph::default() };
     for &input in inputs {
         let (node, dims) = (&mut graph.main[input.node], shapes.of(0, input).dims.clone());
         if let (Some(mut dims), &[dtype]) = (dims, &*node.outputs) {

@@ -104,7 +104,8 @@ impl Model {
         for (key, name) in checkpoint.variable_names()? {
             keys_by_name.entry(name).and_modify(|only| *only = None).or_insert(Some(key));
         }
-        let restored_keys: HashSet<String> = variables.iter().filter_map(|one| Some(one.source.as_ref()?.key.clone())).collect();
+        let restored_keys: HashSet<String> =
+            variables.iter().filter_map(|one| Some(one.source.as_ref()?.key.clone())).collect();
         for variable in variables.iter_mut().filter(|variable| variable.source.is_none()) {
             let by_object = keys_by_name.get(&variable.shared_name).cloned().flatten();
             let whole = [Some(variable.name.clone()), Some(variable.shared_name.clone()), by_object];

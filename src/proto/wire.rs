@@ -40,9 +40,9 @@ impl<'a> Reader<'a> {
             return Ok(None);
         }
         let mut ahead = *self;
-        let tag = ahead.varint()?;
+        let tag = ahead.tag()?;
         let mut record = Record { number: (tag >> 3) as u32, wire_type: (tag & 7) as u8, bits: 0, bytes: &[] };
-        if record.number == 0 || tag > u64::from(u32::MAX) {
+        if record.number == 0 {
             return Err(Error::new("a field has no valid number"));
         }
         if record.wire_type == DELIMITED {
@@ -73,6 +73,24 @@ impl<'a> Reader<'a> {
             return Ok((*byte).into());
         }
         self.long_varint()
+    }
+
+    #[inline(always)]
+    fn tag(&mut self) -> Result<u64> {
+        if let [byte @ ..0x80, rest @ ..] = self.rest {
+            self.rest = rest;
+            return Ok((*byte).into());
+        }
+        self.long_tag()
+    }
+
+    fn long_tag(&mut self) -> Result<u64> {
+        let len_before = self.rest.len();
+        let tag = self.long_varint()?;
+        if len_before - self.rest.len() > 5 || tag > u64::from(u32::MAX) {
+            return Err(Error::new("a field's tag is too long"));
+        }
+        Ok(tag)
     }
 
     fn long_varint(&mut self) -> Result<u64> {

@@ -208,6 +208,49 @@ mod check {
             ("bad-tensor!", constant("c", "FLOAT", &[2], r#"tensor_content: "abc""#)),
             ("odd-tensor", constant("c", "UINT8", &[], "int_val: 300")),
             ("too-new!", "versions { min_consumer: 99999 }".to_owned()),
+            ("bad-name!", floats("n> Neg x")),
+            ("bad-name!", floats("_n Neg x")),
+            ("bad-device!", neg(r#"device: "/gpu:0/cpu:0""#)),
+            ("bad-version!", "versions { producer: -1 }".to_owned()),
+            ("bad-attribute!", neg(&attr("_class", "s: 'loc:@x'"))),
+            ("bad-attribute!", node("n", "Neg", "x", &attr("T", "placeholder: 'T'"))),
+            ("bad-attribute!", node("n", "Placeholder", "", &attr("dtype", "type: DT_FLOAT_REF"))),
+            ("output-shapes!", neg(&attr("_output_shapes", "list { shape { dim { size: -5 } } }"))),
+            ("bad-tensor!", constant("c", "BOOL", &[], r#"tensor_content: "\2""#)),
+            ("bad-tensor!", constant("c", "FLOAT", &[], "").replace("dtype: DT_FLOAT", "dtype: DT_INT32")),
+            ("odd-tensor", constant("c", "FLOAT", &[0], r#"tensor_content: "abcd""#)),
+            ("huge-tensor", constant("c", "FLOAT", &[140_000_000], "float_val: [1, 2]")),
+            (
+                "cycle!",
+                node("m", "Merge", "n", &(attr("T", "type: DT_FLOAT") + &attr("N", "i: 1")))
+                    + &floats("n NextIteration m"),
+            ),
+            (
+                "mixed-frames",
+                node("e", "Enter", "x", &(attr("T", "type: DT_FLOAT") + &attr("frame_name", "s: 'f'")))
+                    + &floats("n Add e x"),
+            ),
+            ("duplicate-function!", library(&function("Relu", "", "x"))),
+            (
+                "missing-function!",
+                library(&(function("f", "", "x") + "gradient { function_name: 'f' gradient_func: 'g' }")),
+            ),
+            (
+                "bad-function!",
+                floats("n f x") + &library(&function("f", "", "x").replace(r#""x" type: DT_FLOAT"#, r#""x""#)),
+            ),
+            ("stray-arg-attr", library(&function("f", "arg_attr { key: 3 }", "x"))),
+            (
+                "bad-call!",
+                node(
+                    "n",
+                    "PartitionedCall",
+                    "",
+                    &(attr("Tin", "list {}")
+                        + &attr("Tout", "list { type: DT_FLOAT }")
+                        + &attr("f", "func { name: 'f' }")),
+                ) + &library(&function("f", "", "x")),
+            ),
             ("bad-sharding", sharded(r#"s: "\010""#)),
             ("bad-sharding", sharded(r#"s: "{replicated""#)),
             ("sharding-rank", sharded(r#"s: "\010\003\032\002\002\001\"\002\000\001""#)),
@@ -217,6 +260,9 @@ mod check {
             assert_eq!(Vec::from_iter(codes(&text).iter().filter(|code| *code != "shape-conflict")), [code], "{text}");
         }
         assert!(codes(&(floats("n BatchCholesky x") + "versions { producer: 12 }")).is_empty());
+        assert!(codes(&sharded(r#"s: "{replicated}""#)).is_empty());
+        let stale = attr("T", "type: DT_FLOAT") + &attr("_output_shapes", "list { shape { dim { size: 3 } } }");
+        assert_eq!(codes(&(constant("c", "FLOAT", &[], "") + &node("n", "Neg", "c", &stale))), ["shape-conflict"]);
         assert!(codes(&sharded(r#"s: "\010\003\032\002\002\001\"\002\000\001\060\001""#)).is_empty());
     }
 

@@ -26,6 +26,22 @@ pub fn files_in(folder: &str) -> Vec<PathBuf> {
     files
 }
 
+/// A temporary folder with all that a folder of `testdata` holds.
+pub fn copy_of(folder: &str) -> tempfile::TempDir {
+    let copy = tempfile::tempdir().unwrap();
+    let mut pending = vec![(testdata(folder), copy.path().to_owned())];
+    while let Some((from, to)) = pending.pop() {
+        if from.is_dir() {
+            fs::create_dir_all(&to).unwrap();
+            let names = fs::read_dir(&from).unwrap().map(|entry| entry.unwrap().file_name());
+            pending.extend(names.map(|name| (from.join(&name), to.join(&name))));
+        } else {
+            fs::write(to, fs::read(from).unwrap()).unwrap();
+        }
+    }
+    copy
+}
+
 pub struct Outcome {
     pub status: i32,
     pub stdout: Vec<u8>,

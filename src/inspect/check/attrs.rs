@@ -17,7 +17,9 @@ pub fn breaches(node: &Node, view: View) -> Vec<Breach> {
     for attr in node.attrs.iter() {
         let def = node.op.attr_defs().iter().find(|def| def.name == attr.key());
         let (rule, cause) = match (def, attr.key()) {
-            (Some(_), _) if attr.is_placeholder() => (BAD_ATTRIBUTE, unbound_placeholder(attr, view)),
+            _ if attr.is_placeholder() && (def.is_some() || in_function) => {
+                (BAD_ATTRIBUTE, unbound_placeholder(attr, view))
+            }
             (Some(def), _) => (BAD_ATTRIBUTE, bad_value(node, def, attr)),
             (None, "_output_shapes") => (OUTPUT_SHAPES.tolerated_if(in_function), bad_output_shapes(node, attr)),
             (None, "_class") => (BAD_ATTRIBUTE.tolerated_if(in_function), bad_class(attr)),

@@ -73,5 +73,14 @@ pub fn findings(view: View) -> Vec<Finding> {
             frame_of[id.index()] = Some(frames.after(node, frame));
         }
     }
+    for (id, merge) in body.iter() {
+        for source in merge.predecessors().filter(|&source| order::is_back_edge(body, source, id)) {
+            if let Some((own, theirs)) = frame_of[id.index()].zip(frame_of[source.index()]).filter(|(a, b)| a != b) {
+                let (own, name, theirs) = (frames.describe(own), quoted(&body[source].name), frames.describe(theirs));
+                let message = format!("it is {own}, and input {name} is {theirs}");
+                findings.push(MIXED_FRAMES.finding(view.function_name(), Some(merge.name.clone()), message));
+            }
+        }
+    }
     findings
 }

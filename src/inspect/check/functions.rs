@@ -41,9 +41,10 @@ fn gradients(graph: &Graph) -> Vec<Finding> {
             let message =
                 format!("function {} has the gradients {} and {}", quoted(function), quoted(first), quoted(gradient));
             findings.push(BAD_GRADIENT.of_model(message));
-        } else if library.contains_key(&**function) && !library.contains_key(&**gradient) && !gradient.is_empty() {
-            let message = format!("its gradient {} is not in the library", quoted(gradient));
-            findings.push(MISSING_FUNCTION.finding(Some(function.clone()), None, message));
+        } else if let Some(missing) = [function, gradient].into_iter().find(|name| !library.contains_key(name.as_str()))
+        {
+            let message = format!("the list of gradients names {}, which the library does not have", quoted(missing));
+            findings.push(MISSING_FUNCTION.of_model(message));
         }
     }
     findings
@@ -83,7 +84,10 @@ fn of_function(function: &Function) -> Vec<Breach> {
 
 fn has_type(arg: &ArgDef, function: &Function) -> bool {
     let is_declared = |key: &String| function.signature.attr.iter().any(|def| def.name == *key);
-    arg.r#type() != DataType::DtInvalid || is_declared(&arg.type_attr) || is_declared(&arg.type_list_attr)
+    match [&arg.type_attr, &arg.type_list_attr].into_iter().find(|key| !key.is_empty()) {
+        Some(key) => is_declared(key),
+        None => arg.r#type() != DataType::DtInvalid,
+    }
 }
 
 /// How the types that a node passes and expects differ from those of a function that it runs.

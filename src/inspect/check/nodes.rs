@@ -32,7 +32,10 @@ pub fn findings(view: View, producer: i32, shapes: &Shapes) -> Vec<Finding> {
             .into_iter()
             .for_each(&mut report);
         if !is_valid_device(node.device()) {
-            report((BAD_DEVICE, format!("{} is no valid device name", quoted(node.device()))));
+            report((
+                BAD_DEVICE.tolerated_if(in_function),
+                format!("{} is no valid device name", quoted(node.device())),
+            ));
         }
         // A function's `_class` keeps names from the graph that it was traced in, which mean nothing.
         for name in node.colocations().filter(|name| !in_function && !names.contains_key(name)) {
@@ -65,7 +68,7 @@ fn is_valid_device(name: &str) -> bool {
 fn against_definition(node: &Node, view: View, producer: i32) -> Vec<Breach> {
     let (op, in_function) = (quoted(&node.op.name), view.function.is_some());
     let Some(def) = &node.op.def else {
-        let breach = (UNKNOWN_OP.tolerated_if(in_function), format!("TensorFlow has no op {op}"));
+        let breach = (UNKNOWN_OP, format!("TensorFlow has no op {op}"));
         return Vec::from_iter((!node.op.name.is_empty()).then_some(breach));
     };
     let mut breaches = Vec::new();

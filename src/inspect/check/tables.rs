@@ -35,15 +35,13 @@ pub fn findings(model: &Model) -> Vec<Finding> {
         tables::fillers(graph).into_iter().partition(|filler| is_in(&running, filler.node));
     let [mut filled, idle] =
         [run, idle].map(|fillers| HashSet::from_iter(fillers.iter().map(|filler| identity(&body[filler.table]))));
-    // A function can make a handle of its own to the table, and an op that is not TensorFlow's can do anything with one.
-    filled.extend(
-        graph
-            .functions
-            .iter()
-            .flat_map(|function| &function.body.nodes)
-            .filter(|node| needs_filling(node))
-            .map(identity),
-    );
+    // A function can make a handle of its own to the table that it fills.
+    let filling = graph
+        .functions
+        .iter()
+        .map(|function| &function.body.nodes)
+        .filter(|nodes| nodes.iter().any(tables::fills_table));
+    filled.extend(filling.flatten().filter(|node| needs_filling(node)).map(identity));
     let mut used = HashSet::default();
     for (id, node) in body.iter() {
         for table in node
@@ -52,6 +50,7 @@ pub fn findings(model: &Model) -> Vec<Finding> {
             .map(|&input| tables::behind_identities(body, input).node)
             .filter(|&id| needs_filling(&body[id]))
         {
+            // An op that is not TensorFlow's can do anything with it.
             if node.builtin_op().is_empty() && node.callee().is_none() {
                 filled.insert(identity(&body[table]));
             }

@@ -10,6 +10,7 @@ use super::pair_up;
 use crate::graph::{Body, Function, Graph, Node};
 use crate::ops::{Attr, Attrs, OpType, Origin};
 use crate::proto::{NameAttrList, OpDef, Value};
+use crate::rewrite::tables;
 
 /// The attributes whose text can hold a counter.
 const NUMBERED_ATTRS: [&str; 4] =
@@ -88,6 +89,9 @@ impl<'a> Renumbering<'a> {
             }
             if let Some(partner) = partners.get(&*node.name) {
                 adopt_attrs(&mut node.attrs, &partner.attrs);
+                if tables::is_table(node) {
+                    adopt_attr(&mut node.attrs, &partner.attrs, "shared_name");
+                }
             }
         }
     }
@@ -113,13 +117,15 @@ fn adopt(name: &mut String, first: &str) {
 }
 
 fn adopt_attrs(attrs: &mut Attrs, first: &Attrs) {
-    for key in NUMBERED_ATTRS {
-        if let (Some(own), Some(other)) = (attrs.get(key).and_then(Attr::text), first.get(key).and_then(Attr::text))
-            && own != other
-            && stem(own) == stem(other)
-        {
-            *attrs = attrs.with([Attr::of_text(key, other)]);
-        }
+    NUMBERED_ATTRS.into_iter().for_each(|key| adopt_attr(attrs, first, key));
+}
+
+fn adopt_attr(attrs: &mut Attrs, first: &Attrs, key: &str) {
+    if let (Some(own), Some(other)) = (attrs.get(key).and_then(Attr::text), first.get(key).and_then(Attr::text))
+        && own != other
+        && stem(own) == stem(other)
+    {
+        *attrs = attrs.with([Attr::of_text(key, other)]);
     }
 }
 
@@ -134,6 +140,14 @@ fn renumber_function(function: &mut Function, first: &Function) {
     for (id, &first_id) in body.arguments.clone().into_iter().zip(&first.body.arguments) {
         adopt(&mut body[id].name, &first.body[first_id].name);
         adopt_attrs(&mut body[id].attrs, &first.body[first_id].attrs);
+    }
+    // A table's initializer has the table's number in its name scope.
+    let filler = |body: &Body| body.ids().find(|&id| tables::fills_table(&body[id]));
+    if let Some((id, first_id)) = filler(body).zip(filler(&first.body)) {
+        let name = &first.body[first_id].name;
+        adopt(&mut body[id].name, name);
+        let keys = body.control_results.iter_mut().map(|(key, _)| key).chain(&mut signature.control_output);
+        keys.for_each(|key| adopt(key, name));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::abridged;
 use crate::ops::Attr;
 use crate::proto::{ListValue, NameAttrList, TensorProto, Value};
 use crate::tensor::{Element, EncodedTensor, Tensor};
@@ -53,8 +54,13 @@ impl TensorChange {
             }
         }
         let Some((index, distance)) = furthest else { return Self::default() };
-        let [a, b] = [first, second]
-            .map(|side| format!("{} at {:?}", side.element(index).to_json(), position(index, side.shape())));
+        let [a, b] = [first, second].map(|side| {
+            format!(
+                "{} at {:?}",
+                abridged(&side.element(index).to_json().to_string(), 100),
+                position(index, side.shape())
+            )
+        });
         Self { count, largest: distance.is_finite().then_some(distance), a, b }
     }
 }
