@@ -3,142 +3,20 @@
 //! On the way in, each thing that can be called becomes a function of the graph's library. On the way
 //! back, each such function is copied into the main graph.
 
-mod binding;
-mod draft;
-mod excerpt;
-mod object_names;
-mod object_values;
-mod objects;
-mod serving;
-mod signatures;
-mod splice;
-mod structure;
+mod export;
+mod import;
 
-use foldhash::HashSet;
+pub use self::import::{SavedModelMode, SavedModelOptions};
+use crate::graph::Node;
 
-use self::draft::Offer;
-use super::module::Module;
-use super::{Model, problems};
-use crate::base::error::{Error, Result, Warning, nearest, quoted};
-use crate::graph::traces::Traces;
-use crate::graph::{Body, Graph, order};
-use crate::ir::Ir;
-use crate::passes::executor_to_functional;
-use crate::rewrite::lift;
-use crate::translate::import::{self, Plan};
-use crate::translate::saved_model::Interface;
+/// The method of most signatures. A function has any other in the attribute [`METHOD_ATTR`].
+const PREDICT: &str = "tensorflow/serving/predict";
+const METHOD_ATTR: &str = "_method_name";
 
-/// What of a SavedModel becomes the exported functions, and where its variables go.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SavedModelMode {
-    /// Each signature is a plain function, and the variables are global tensors with their values.
-    #[default]
-    Signatures,
-    /// Each signature is a `tf_executor` graph. The values of variables stay in the checkpoint, which an
-    /// initializer restores.
-    SignaturesLite,
-    /// Each `tf.function` of a TensorFlow 2 model is exported under its paths from the root object, and
-    /// so is each variable and constant, as a global tensor.
-    ObjectGraph,
-}
+/// The last steps of the index paths of a sparse tensor's parts, in the order of `TensorInfo::tensor_names`.
+const SPARSE_PARTS: [&str; 3] = ["indices", "values", "dense_shape"];
 
-/// How to translate a SavedModel to the `tf_saved_model` dialect.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct SavedModelOptions {
-    /// What to translate.
-    pub mode: SavedModelMode,
-    /// The keys of the signatures, or the paths of the objects, to export. Empty for all.
-    pub exported_names: Vec<String>,
-}
-
-impl Model {
-    /// Translates the model to the `tf_saved_model` dialect, from which [`Module::export_saved_model`]
-    /// makes one that serves the same values.
-    pub fn import_saved_model(self, options: &SavedModelOptions) -> Result<Module> {
-        let mut warnings = problems::check(&self.graph, |problem| problem.to_error(&self.graph))?;
-        warnings.splice(..0, self.warnings.clone());
-        let traces = [Traces::decode(&self.graph.debug_info)?].into_iter().chain(self.saved_traces()?).collect();
-        let (wanted, mut offer) = (Wanted::new(&options.exported_names), Offer::new(&self.graph, warnings));
-        let mut is_functional = false;
-        match options.mode {
-            SavedModelMode::ObjectGraph => objects::export(&self, &wanted, &mut offer)?,
-            SavedModelMode::SignaturesLite => signatures::export(&self, &wanted, true, &mut offer)?,
-            SavedModelMode::Signatures => {
-                let variables = self.variables().map_err(|error| error.with_hint(LITE_HINT.to_owned()))?;
-                signatures::export(&self, &wanted, signatures::saves_tables(&self), &mut offer)?;
-                is_functional = lift_control_flow(&mut offer);
-                binding::bind_variables(&mut offer, &variables)?;
-            }
-        }
-        let Offer { mut graph, mut interface, warnings, .. } = offer;
-        interface.functions.sort_by(|a, b| (a.role, &a.names).cmp(&(b.role, &b.names)));
-        keep_what_is_exported(&mut graph, &interface);
-        graph.bodies_mut().for_each(sort);
-        let plan =
-            Plan { convention: &import::Lossless, symbols: Default::default(), shapes: None, entry: None, traces };
-        let mut ir = import::import(&graph, &plan)?;
-        interface.attach(&mut ir)?;
-        if is_functional {
-            executor_to_functional::flatten(&mut ir)?;
-        }
-        Ok(Module { ir, text: Default::default(), warnings, _graph: graph })
-    }
-}
-
-impl Module {
-    pub(crate) fn into_parts(self) -> (Ir, Vec<Warning>) {
-        (self.ir, self.warnings)
-    }
-}
-
-const LITE_HINT: &str = "the lite mode for signatures fits: it reads no values";
-
-fn keep_what_is_exported(graph: &mut Graph, interface: &Interface) {
-    graph.drop_unused_functions(interface.functions.iter().map(|exported| &*exported.function));
-}
-
-fn sort(body: &mut Body) {
-    body.rearrange(&order::topological(body));
-}
-
-/// Returns whether no TF1 control flow is left. Where some cannot be lifted, all stays.
-fn lift_control_flow(offer: &mut Offer) -> bool {
-    keep_what_is_exported(&mut offer.graph, &offer.interface);
-    let mut lifted = offer.graph.clone();
-    match lift::lift_control_flow(&mut lifted) {
-        Ok(()) => offer.replace_graph(lifted),
-        Err(error) => {
-            offer.warnings.push(Warning::new(format!("the functions stay tf_executor graphs: {}", error.message())));
-            return false;
-        }
-    }
-    true
-}
-
-/// The names that the user asks for.
-struct Wanted<'a> {
-    list: &'a [String],
-    set: HashSet<&'a str>,
-}
-
-impl<'a> Wanted<'a> {
-    fn new(list: &'a [String]) -> Self {
-        Self { list, set: list.iter().map(String::as_str).collect() }
-    }
-
-    fn has(&self, name: &str) -> bool {
-        self.list.is_empty() || self.set.contains(name)
-    }
-
-    /// Fails on the first that is not among `offered`, which are the names of a `kind` of thing.
-    fn check<'b>(&self, kind: &str, offered: impl Iterator<Item = &'b str> + Clone) -> Result<()> {
-        let known = std::cell::LazyCell::new(|| HashSet::from_iter(offered.clone()));
-        match self.list.iter().find(|name| !known.contains(name.as_str())) {
-            Some(name) => Err(Error::new(format!("the model has no {kind} {}", quoted(name)))
-                .with_hint(nearest(name, offered.clone()))),
-            None => Ok(()),
-        }
-    }
+/// Whether the node stands for state that lives on between calls, such as a variable, a table or a queue.
+fn is_handle(node: &Node) -> bool {
+    node.inputs.is_empty() && node.op.attr_defs().iter().any(|def| def.name == "shared_name")
 }

@@ -9,18 +9,12 @@ use crate::base::error::{Error, Result, Warning, quoted};
 use crate::checkpoint::SAVED_MODEL_PREFIX;
 use crate::graph::{Body, CallGraph, NodeId, Output, order, split_port};
 use crate::model::Model;
+use crate::model::saved_model::{METHOD_ATTR, PREDICT, SPARSE_PARTS};
 use crate::ops::Attr;
 use crate::proto::{SignatureDef, TensorInfo, tensor_info};
 use crate::rewrite::find::find_tensor;
 use crate::rewrite::tables;
 use crate::translate::saved_model::{Bound, Exported, Leaf, Role, Step};
-
-/// The method of most signatures. A function has any other in this attribute.
-pub const PREDICT: &str = "tensorflow/serving/predict";
-pub const METHOD_ATTR: &str = "_method_name";
-
-/// The last steps of the index paths of a sparse tensor's parts, in the order of [`TensorInfo::tensor_names`].
-pub const SPARSE_PARTS: [&str; 3] = ["indices", "values", "dense_shape"];
 
 struct Source<'a> {
     body: &'a Body,

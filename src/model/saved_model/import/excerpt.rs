@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::draft::Draft;
 use crate::graph::{Body, Node, NodeId, Output};
+use crate::model::saved_model::is_handle;
 use crate::ops::Attr;
 use crate::translate::saved_model::{Bound, Interface};
 
@@ -64,11 +65,6 @@ impl<'a> Excerpt<'a> {
         }
         self.draft
     }
-}
-
-/// Whether the node stands for state that lives on between calls, such as a variable, a table or a queue.
-pub fn is_handle(node: &Node) -> bool {
-    node.inputs.is_empty() && node.op.attr_defs().iter().any(|def| def.name == "shared_name")
 }
 
 /// The copies of one handle in several functions must mean the same state.

@@ -2,8 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::excerpt::is_handle;
-use crate::graph::{Body, Function, Graph, Node, NodeId, Output, UniqueNames};
+use crate::graph::{Body, Function, Node, NodeId, Output, UniqueNames};
+use crate::model::saved_model::is_handle;
 use crate::ops::{Attr, OpKind};
 use crate::proto::DataType;
 
@@ -22,14 +22,9 @@ pub struct Spliced {
 }
 
 impl MainGraph {
-    /// A new variable is stored under its node's name, so no node takes one by which `library` shares state.
-    pub fn new(library: &Graph) -> Self {
-        let handles = library.bodies().flat_map(|(_, body)| &body.nodes).filter(|node| is_handle(node));
-        Self {
-            body: Body::default(),
-            names: UniqueNames::new(handles.map(Node::storage_name)),
-            handles: HashMap::default(),
-        }
+    /// No node gets one of the `reserved` names.
+    pub fn new<'a>(reserved: impl Iterator<Item = &'a str>) -> Self {
+        Self { body: Body::default(), names: UniqueNames::new(reserved), handles: HashMap::default() }
     }
 
     /// Adds the node under a valid and free name that is like its own.
@@ -47,6 +42,12 @@ impl MainGraph {
         self.add(Node::builtin(name, "Placeholder", attrs, Vec::new())).output(0)
     }
 
+    /// A tensor that a loader feeds with the path of a file.
+    pub fn add_path(&mut self, name: &str) -> Output {
+        self.add_placeholder(name, DataType::DtString, Some(&[]))
+    }
+
+    /// It is stored under the name that its node gets.
     pub fn add_variable(&mut self, name: &str, dtype: DataType, dims: Option<&[i64]>) -> Output {
         let attrs = [Attr::of_dtype("dtype", dtype), Attr::of_shape("shape", dims)];
         let id = self.add(Node::builtin(name, "VarHandleOp", attrs, Vec::new()));
@@ -63,10 +64,6 @@ impl MainGraph {
 
     pub fn add_no_op(&mut self, name: &str, controls: Vec<NodeId>) -> NodeId {
         self.add(Node { controls, ..Node::builtin(name, "NoOp", [], Vec::new()) })
-    }
-
-    pub fn tensor_name(&self, tensor: Output) -> String {
-        format!("{}:{}", self.body[tensor.node].name, tensor.port)
     }
 
     /// Copies the function's nodes under `scope`. None starts before `after` has run.
