@@ -121,7 +121,8 @@ fn all_inside(ir: &Ir, block: Block) -> Vec<Operation> {
         .collect()
 }
 
-fn used_from_outside(ir: &Ir, block: Block) -> IndexSet<Value, RandomState> {
+/// In the order of their first uses.
+pub fn used_from_outside(ir: &Ir, block: Block) -> IndexSet<Value, RandomState> {
     let operations = all_inside(ir, block);
     let blocks: HashSet<Option<Block>> = operations.iter().map(|&operation| ir.block_of(operation)).collect();
     let operands = operations.iter().flat_map(|&operation| ir.operands(operation)).copied();
@@ -129,7 +130,7 @@ fn used_from_outside(ir: &Ir, block: Block) -> IndexSet<Value, RandomState> {
 }
 
 /// Costs the size of the block. The values may have any number of uses elsewhere.
-fn substitute(ir: &mut Ir, block: Block, replacements: &HashMap<Value, Value>) {
+pub fn substitute(ir: &mut Ir, block: Block, replacements: &HashMap<Value, Value>) {
     for operation in all_inside(ir, block) {
         for index in 0..ir.operands(operation).len() {
             replacements.get(&ir.operands(operation)[index]).inspect(|&&new| ir.set_operand(operation, index, new));

@@ -4,7 +4,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::analysis::{Analysis, Order};
+use super::analysis::{Analysis, BRANCH_IDS, Branches, Order, parse_branches};
 use super::islands::{
     clear_controls, dissolve, has_tf1_branches, is_empty, islands_of, isolate, join, no_op_after, whole_graph,
 };
@@ -30,7 +30,18 @@ pub fn prepare(ir: &mut Ir, context: &mut Context) -> Result<()> {
     }
     unready.iter().try_for_each(|&function| make_one_graph(ir, function))?;
     let analysis = Analysis::of(ir, context);
-    unready.into_iter().try_for_each(|function| split_islands(ir, function, &analysis.order(ir, function)))
+    unready.into_iter().try_for_each(|function| {
+        let order = analysis.order_with_branches(ir, function, &parallel_branches(ir, function));
+        split_islands(ir, function, &order)
+    })
+}
+
+/// The operations that say which parallel branches they are in.
+fn parallel_branches(ir: &Ir, function: Operation) -> HashMap<Operation, Branches> {
+    let marked =
+        ir.find_symbol(BRANCH_IDS).map(|_| ir.innermost_first(function, |inner| ir.attr(inner, BRANCH_IDS).is_some()));
+    let branches = |operation| Some((operation, parse_branches(ir.text_attr(operation, BRANCH_IDS)?)?));
+    marked.into_iter().flatten().filter_map(branches).collect()
 }
 
 fn is_ready(ir: &Ir, function: Operation) -> bool {

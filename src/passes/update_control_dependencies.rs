@@ -3,7 +3,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::analysis::{Analysis, Branches};
+use super::analysis::{Analysis, BRANCH_IDS, Branches, parse_branches};
 use super::islands::{islands_of, may_move_controls, whole_graph};
 use super::pass::{Aim, Context, Pass};
 use super::rewriter::for_each_function;
@@ -18,8 +18,6 @@ pub const PASS: Pass = Pass {
     options: &[],
     run,
 };
-
-const PARALLEL_IDS: &str = "_parallel_execution_ids";
 
 fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     verify_for_export::check(ir)?;
@@ -55,16 +53,9 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
 fn parallel_branches(ir: &Ir, graph: Operation) -> Result<HashMap<Operation, Branches>> {
     let mut found = HashMap::default();
     for (island, inner) in islands_of(ir, graph).filter_map(|island| Some((island, wrapped(ir, island)?))) {
-        let Some(ids) = ir.text_attr(inner, PARALLEL_IDS) else { continue };
-        let pair = |id: &str| {
-            let (group, branch) =
-                id.split_once(':').filter(|(_, branch)| !branch.is_empty() && !branch.contains(':'))?;
-            // A group is that of a `parallel_execute` or a `replicate`.
-            group.starts_with(['p', 'r']).then(|| (group.to_owned(), branch.to_owned()))
-        };
-        let branches: Option<Branches> = ids.split(',').map(pair).collect();
-        let malformed = || Error::new(format!("Malformed {PARALLEL_IDS} attribute")).at(ir[inner].offset);
-        found.insert(island, branches.ok_or_else(malformed)?);
+        let Some(ids) = ir.text_attr(inner, BRANCH_IDS) else { continue };
+        let malformed = || Error::new(format!("Malformed {BRANCH_IDS} attribute")).at(ir[inner].offset);
+        found.insert(island, parse_branches(ids).ok_or_else(malformed)?);
     }
     Ok(found)
 }

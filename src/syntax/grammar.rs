@@ -27,6 +27,8 @@ pub struct Form {
     pub name_results: Option<NameResults>,
     /// The operation that the custom form shows in place of the region, if it does.
     pub abbreviated: Option<fn(&Ir, Operation) -> Option<Operation>>,
+    /// The custom form shows the arguments of its block without their locations.
+    pub hides_argument_locations: bool,
     /// Its regions see no values from outside.
     pub is_isolated: bool,
     pub is_terminator: bool,
@@ -42,6 +44,7 @@ impl Form {
         print: None,
         name_results: None,
         abbreviated: None,
+        hides_argument_locations: false,
         is_isolated: false,
         is_terminator: false,
         default_dialect: None,

@@ -85,21 +85,10 @@ fn type_attributes_are_inferred_for_any_op_with_a_definition() {
 }
 
 #[test]
-fn an_op_with_regions_is_named_with_what_lowers_it() {
-    for (op, pass) in [
-        (
-            r#""tf_device.cluster"() ({ tf_device.return }) : () -> ()"#,
-            "'tf_device.cluster' has regions, which a GraphDef has no form for; tf-opt -tf-device-cluster-outlining",
-        ),
-        (
-            "%r:2 = tf_device.replicate([%p, %p] as %q: tensor<i1>) {n = 2 : i32} { tf_device.return %q : tensor<i1> }",
-            "-tf-replicate-to-island",
-        ),
-    ] {
-        let error = try_export(&format!("func.func @main(%p: tensor<i1>) {{\n{op}\nreturn }}")).unwrap_err();
-        assert_has(error.message(), pass);
-        assert_eq!(error.excerpt().unwrap().line, 2);
-    }
+fn an_op_with_regions_that_nothing_lowers_is_named() {
+    let error = try_export("func.func @main() {\n\"tf.Mine\"() ({}) : () -> ()\nreturn }").unwrap_err();
+    assert_has(error.message(), "'tf.Mine' has regions, which a GraphDef has no form for");
+    assert_eq!(error.excerpt().unwrap().line, 2);
 }
 
 #[test]

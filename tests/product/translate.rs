@@ -30,7 +30,7 @@ fn flags_have_llvms_spellings() {
 #[test]
 fn no_flag_is_silently_ignored() {
     assert_has(&translate("-graphdef-to-mlir -tf-input-array=x", "").refusal(), "'-tf-input-arrays'");
-    assert_has(&translate("-savedmodel-objectgraph-to-mlir model", "").refusal(), "not implemented; `graphdef import`");
+    assert_has(&translate("-graphdef-to-mlir -savedmodel-objectgraph-to-mlir model", "").refusal(), "exactly one of");
     assert_has(&translate("feeds.pbtxt", "").refusal(), "exactly one of");
 }
 

@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
+use graphdef::compat::{SavedModelMode, SavedModelOptions};
 use graphdef::{FreezeOptions, ImportOptions, Input};
 
 use crate::freeze::{self, FreezeFlags};
@@ -16,6 +17,7 @@ use crate::shared::report::{At, Failure, warn};
 Examples:
   graphdef import model.pb -o model.mlir
   graphdef import saved_model/ --freeze -o model.mlir
+  graphdef import saved_model/ --saved-model signatures -o model.mlir
   graphdef import model.pb --input 'image=f32[1,224,224,3]' --output probs --infer-shapes --functional")]
 pub struct Import {
     /// A GraphDef, MetaGraphDef or SavedModel (file or folder); binary, text, JSON or gzip
@@ -45,10 +47,40 @@ pub struct Import {
     /// Make constants of the variables first, as `graphdef freeze` does
     #[arg(long)]
     freeze: bool,
+    /// Translate the whole SavedModel to the tf_saved_model dialect
+    #[arg(
+        long,
+        value_name = "MODE",
+        conflicts_with_all = ["input", "output", "signature", "functional", "infer_shapes", "simplify", "freeze"]
+    )]
+    saved_model: Option<Mode>,
+    /// Export only these signatures or objects [default: all]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', requires = "saved_model")]
+    exported_names: Vec<String>,
     #[command(flatten)]
     freeze_flags: FreezeFlags,
     #[command(flatten)]
     open: OpenFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Mode {
+    /// The signatures, with the weights as global tensors
+    Signatures,
+    /// The signatures; the weights stay in the checkpoint
+    SignaturesLite,
+    /// The functions, variables and constants of a TensorFlow 2 model
+    ObjectGraph,
+}
+
+impl From<Mode> for SavedModelMode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::Signatures => Self::Signatures,
+            Mode::SignaturesLite => Self::SignaturesLite,
+            Mode::ObjectGraph => Self::ObjectGraph,
+        }
+    }
 }
 
 impl Import {
@@ -57,7 +89,11 @@ impl Import {
         let mut options = ImportOptions::default();
         (options.inputs, options.outputs, options.signature) = (self.input, self.output, self.signature);
         (options.functional, options.infer_shapes) = (self.functional, self.infer_shapes);
-        let module = if self.freeze {
+        let module = if let Some(mode) = self.saved_model {
+            let mut options = SavedModelOptions::default();
+            (options.mode, options.exported_names) = (mode.into(), self.exported_names);
+            model.import_saved_model(&options)
+        } else if self.freeze {
             let mut freezing = FreezeOptions::default();
             (freezing.inputs, freezing.outputs) = (options.inputs.clone(), options.outputs.clone());
             (freezing.signature, freezing.simplify) = (options.signature.clone(), self.simplify);

@@ -25,7 +25,7 @@ ops! {
     PARALLEL_EXECUTE = "tf_device.parallel_execute" =>
         Definition { regions: Count::AtLeast(0), verify: verify::parallel_execute, ..BLOCK };
     REPLICATE = "tf_device.replicate" => Definition {
-        form: Form::custom(replicate::parse, replicate::print),
+        form: Form { hides_argument_locations: true, ..Form::custom(replicate::parse, replicate::print) },
         operands: Count::AtLeast(0),
         properties: &["devices", "n", replicate::SEGMENTS],
         verify: replicate::verify,

@@ -10,6 +10,18 @@ use crate::ir::Operation;
 /// For each parallel group that an operation is in, its branch there.
 pub type Branches = BTreeMap<String, String>;
 
+/// The attribute that says which branches an operation is in, from the outermost group on: `r0:1,p2:0`.
+pub const BRANCH_IDS: &str = "_parallel_execution_ids";
+
+/// Reads a value of [`BRANCH_IDS`]. A group is that of a `parallel_execute` or a `replicate`.
+pub fn parse_branches(ids: &str) -> Option<Branches> {
+    let pair = |id: &str| {
+        let (group, branch) = id.split_once(':').filter(|(_, branch)| !branch.is_empty() && !branch.contains(':'))?;
+        group.starts_with(['p', 'r']).then(|| (group.to_owned(), branch.to_owned()))
+    };
+    ids.split(',').map(pair).collect()
+}
+
 #[derive(Clone, Default)]
 struct Record {
     /// Several only where parallel branches have come together.

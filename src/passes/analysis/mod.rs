@@ -14,7 +14,7 @@ mod summary;
 use foldhash::HashMap;
 
 pub use self::declared::Judge;
-pub use self::history::Branches;
+pub use self::history::{BRANCH_IDS, Branches, parse_branches};
 pub use self::order::Order;
 pub use self::resource::Resource;
 use self::summary::Summaries;

@@ -71,10 +71,11 @@ impl Sequencer<'_> {
         for operation in ir.blocks(region).flat_map(|block| ir.operations(block)) {
             let mut held = Accesses::default();
             ir.regions(operation).iter().for_each(|&inner| _ = held.add_all(&self.region(inner)));
-            if !self.branches.is_empty() {
+            let accesses = self.accesses(operation, held);
+            // For TensorFlow any operation outside a group ends it, even a cast that a pass has put there.
+            if !self.branches.is_empty() && (!accesses.is_empty() || self.judge.aim == Aim::SameBytes) {
                 history.move_to(self.branches.get(&operation).unwrap_or(&outside_groups));
             }
-            let accesses = self.accesses(operation, held);
             if !accesses.is_empty() {
                 self.order.steps.insert(operation, step(ir, operation, &accesses, &mut history));
             }

@@ -8,6 +8,7 @@ use super::split::split_islands;
 use super::{BRANCH_IDS, LEGACY_EXPORT};
 use crate::dialect::tf_executor::{ISLAND, YIELD, control, end_of, wrapped};
 use crate::ir::{Attribute, Ir, NewOperation, Operation, Place, Region, Type, Value};
+use crate::passes::islands::is_empty;
 use crate::passes::pass::{Aim, Context};
 
 /// The id of a branch of `group`, which `parallel` runs. It follows the ids of the groups around.
@@ -82,7 +83,7 @@ impl Fanning {
             self.unused.entry(fetch).or_default().extend(unused);
         }
         if !self.is_legacy {
-            self.to_split.extend(branches.iter().filter(|&&branch| ir.body_before_terminator(branch).next().is_some()));
+            self.to_split.extend(branches.iter().filter(|&&branch| !is_empty(ir, branch)));
         }
         ir.erase(island);
     }

@@ -1,12 +1,11 @@
 //! `tf-device-cluster-outlining`: the block of a `tf_device.cluster` becomes a function.
 
-use foldhash::{HashMap, HashSet};
-
 use super::region::check_block;
 use crate::base::error::Result;
 use crate::dialect::func::{Head, RETURN};
 use crate::dialect::tf_device::{CLUSTER, CLUSTER_FUNC};
 use crate::ir::{Attribute, Ir, NewOperation, Operation, SymbolTable, Type, Value};
+use crate::passes::outline::{substitute, used_from_outside};
 use crate::passes::pass::Pass;
 use crate::passes::rewriter::add_function;
 
@@ -53,20 +52,10 @@ fn outline(ir: &mut Ir, symbols: &mut SymbolTable, cluster: Operation) -> Result
 
 /// Lets the cluster's block take the values from outside as arguments, and returns those values.
 fn capture_as_arguments(ir: &mut Ir, cluster: Operation) -> Vec<Value> {
-    let (block, inside) =
-        (ir.entry_block(cluster).expect("a cluster has a block"), ir.innermost_first(cluster, |_| true));
-    let own_blocks: HashSet<_> = inside.iter().map(|&inner| ir.block_of(inner)).collect();
-    let (mut captured, mut arguments) = (Vec::new(), HashMap::default());
-    for user in inside {
-        for (index, value) in ir.operands(user).to_vec().into_iter().enumerate() {
-            if !own_blocks.contains(&ir.defining_block(value)) {
-                let argument = *arguments.entry(value).or_insert_with(|| {
-                    captured.push(value);
-                    ir.add_argument(block, ir.type_of(value), ir[cluster].loc)
-                });
-                ir.set_operand(user, index, argument);
-            }
-        }
-    }
+    let block = ir.entry_block(cluster).expect("a cluster has a block");
+    let captured = Vec::from_iter(used_from_outside(ir, block));
+    let arguments =
+        captured.iter().map(|&value| (value, ir.add_argument(block, ir.type_of(value), ir[cluster].loc))).collect();
+    substitute(ir, block, &arguments);
     captured
 }

@@ -15,6 +15,7 @@ mod tpu_device_propagation;
 mod tpu_island_coarsening;
 mod tpu_sharding_identification;
 
+use super::analysis::BRANCH_IDS;
 use super::pass::{Pass, PassOption};
 
 pub const PASSES: &[Pass] = &[
@@ -31,7 +32,3 @@ pub const PASSES: &[Pass] = &[
 
 const LEGACY_EXPORT: PassOption =
     PassOption::flag("legacy-graph-export", true, "Leave islands whole; if false, give each operation its own");
-
-/// Says which branch of which parallel group an operation is in, from the outermost on: `r0:1,p2:0`. Operations of
-/// different branches are not ordered by their side effects.
-const BRANCH_IDS: &str = "_parallel_execution_ids";

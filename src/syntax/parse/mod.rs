@@ -66,6 +66,8 @@ pub struct Parser<'a> {
     operand_offsets: Vec<usize>,
     /// Where those of the innermost start.
     first_operand: usize,
+    /// Where each argument of a block is named.
+    argument_offsets: Vec<(Value, usize)>,
     /// Its arguments stand for values that are used before they are defined.
     stand_ins: Block,
     /// Whether a region so far has a second block.
@@ -102,6 +104,7 @@ impl<'a> Parser<'a> {
             operands: Vec::new(),
             operand_offsets: Vec::new(),
             first_operand: 0,
+            argument_offsets: Vec::new(),
             stand_ins: ir.add_block(),
             has_branches: false,
             unlocated: file_name.map_or(Loc::UNKNOWN, |_| ir.add_location(LocData::Unknown)),

@@ -3,7 +3,7 @@
 use super::repeats::Tail;
 use super::scope::EarlyUse;
 use super::{Parser, ascii};
-use crate::base::error::{Error, Result, nearest, quoted};
+use crate::base::error::{Error, Result, Severity, nearest, quoted};
 use crate::base::limits;
 use crate::ir::{Attribute, Ir, Loc, NewOperation, Operation, Region, Symbol, Type, TypeData, Value, Values};
 use crate::syntax::name::Name;
@@ -202,17 +202,21 @@ impl<'a> Parser<'a> {
     fn type_stand_in(&mut self, index: usize, written: Type) -> Result<()> {
         let value = self.operands[index];
         if self.ir.defining_block(value) != Some(self.stand_ins) {
-            return Err(self.type_mismatch(self.operand_offsets[index], written, self.ir.type_of(value)));
+            return Err(self.type_mismatch(self.operand_offsets[index], written, value));
         }
         self.ir.set_type(value, written);
         Ok(())
     }
 
-    fn type_mismatch(&self, offset: usize, written: Type, actual: Type) -> Error {
+    fn type_mismatch(&self, offset: usize, written: Type, value: Value) -> Error {
         let name = ascii(Name::at_start_of(&self.text[offset..]).text);
-        let [written, actual] = [written, actual].map(|ty| type_text(&self.ir, ty));
+        let [written, actual] = [written, self.ir.type_of(value)].map(|ty| type_text(&self.ir, ty));
+        let as_argument =
+            self.argument_offsets.iter().find(|&&(argument, _)| argument == value).map(|&(_, offset)| offset);
+        let definition = self.ir.producer(value).map(|producer| self.ir[producer].offset).or(as_argument);
         Error::new(format!("use of value '{name}' expects different type than prior uses: {written} vs {actual}"))
             .at(offset)
+            .followed_by(Severity::Note, Error::new("prior use here").at(definition.unwrap_or(offset)))
     }
 
     /// Like [`Self::finish`], with the types of the operands and the results in a function type.
@@ -280,7 +284,7 @@ impl<'a> Parser<'a> {
         if !self.ir.is_used(early.stand_in) {
             return Err(Error::new(format!("operand #{} does not dominate this use", early.operand)).at(early.offset));
         } else if written != actual {
-            return Err(self.type_mismatch(early.offset, written, actual));
+            return Err(self.type_mismatch(early.offset, written, value));
         }
         self.ir.replace_uses(early.stand_in, value);
         Ok(())

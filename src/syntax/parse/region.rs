@@ -52,6 +52,7 @@ impl<'a> Parser<'a> {
         self.ir.append_block(region, block);
         for Argument { name, offset, ty, loc, .. } in arguments {
             let value = self.ir.add_argument(block, ty, loc);
+            self.argument_offsets.push((value, offset));
             self.define(name, value.into(), offset)?;
         }
         while !matches!(self.lexer.peek(), Some(b'}' | b'^')) {

@@ -21,20 +21,22 @@ struct Facts {
 }
 
 impl Aliases {
-    pub fn assign(ir: &Ir) -> Self {
+    /// `hides_arguments` tells the operations whose arguments are printed without locations.
+    pub fn assign(ir: &Ir, hides_arguments: &impl Fn(Operation) -> bool) -> Self {
         let mut aliases = Self { order: Vec::new(), facts: vec![Facts::default(); ir.location_count()] };
-        aliases.operation(ir, ir.root);
+        aliases.operation(ir, ir.root, hides_arguments);
         let Self { order, facts } = &mut aliases;
         order.sort_by_key(|loc| facts[loc.index()].depth);
         (0..).zip(order).for_each(|(number, loc)| facts[loc.index()].number = number);
         aliases
     }
 
-    fn operation(&mut self, ir: &Ir, operation: Operation) {
+    fn operation(&mut self, ir: &Ir, operation: Operation, hides_arguments: &impl Fn(Operation) -> bool) {
         self.location(ir, ir[operation].loc, false);
         for block in ir.regions(operation).iter().flat_map(|&region| ir.blocks(region)) {
-            ir.arguments(block).iter().for_each(|&argument| _ = self.location(ir, ir.location_of(argument), true));
-            ir.operations(block).for_each(|inner| self.operation(ir, inner));
+            let shown = ir.arguments(block).iter().filter(|_| !hides_arguments(operation));
+            shown.for_each(|&argument| _ = self.location(ir, ir.location_of(argument), true));
+            ir.operations(block).for_each(|inner| self.operation(ir, inner, hides_arguments));
         }
     }
 

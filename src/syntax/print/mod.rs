@@ -65,7 +65,9 @@ pub fn print(ir: &Ir, grammar: &Grammar, style: &Style, out: &mut dyn Write) -> 
     let mut printer = Printer::new(ir, grammar, style, out);
     printer.names = Names::assign(ir, grammar, style);
     if style.locations == Locations::Aliased {
-        printer.aliases = Aliases::assign(ir);
+        printer.aliases = Aliases::assign(ir, &|operation| {
+            !style.generic && grammar.form(ir[operation].name).hides_argument_locations
+        });
     }
     printer.alias_definitions(true)?;
     printer.operation(ir.root)?;

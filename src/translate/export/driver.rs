@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::parallel;
-use crate::dialect::{builtin, func};
+use crate::dialect::{builtin, func, tf_saved_model};
 use crate::graph::{Body, Function, Graph};
 use crate::ir::{Ir, Operation};
 use crate::ops::{Origin, PRODUCER, Registry};
@@ -66,10 +66,10 @@ pub fn functions(ir: &Ir) -> Result<Vec<Operation>> {
                 format!("External functions not supported: {} has no body", quoted(ir.symbol_name(member)))
             }
             func::FUNC | builtin::MODULE => continue,
-            _ if name.starts_with("tf_saved_model.") => format!(
-                "{} has no GraphDef form; freeze the model first (tf-opt -tf-saved-model-freeze-global-tensors)",
-                quoted(name)
-            ),
+            _ if tf_saved_model::is_own(ir, member) => {
+                let error = Error::new(format!("{} has no form in a bare graph", quoted(name))).at(ir[member].offset);
+                return Err(error.with_hint("export the module as a SavedModel".to_owned()).with_option("format"));
+            }
             _ => format!("{} stands outside any function", quoted(name)),
         };
         return Err(Error::new(cause).at(ir[member].offset));

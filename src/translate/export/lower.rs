@@ -305,17 +305,9 @@ impl<'a> Lowerer<'a> {
 }
 
 fn no_graph_form(name: &str) -> Error {
-    let pass = match name {
-        "tf.IfRegion" | "tf.WhileRegion" | "tf.CaseRegion" | "tf.GeneratorDatasetRegion" => {
-            "tf-opt -tf-region-control-flow-to-functional lowers it"
-        }
-        "tf_device.cluster" => {
-            "tf-opt -tf-device-cluster-outlining, then -tf-tpu-rewrite or -tf-xla-rewrite, lowers it"
-        }
-        "tf_device.replicate" => "tf-opt -tf-replicate-to-island lowers it",
-        "tf_device.launch" => "tf-opt -tf-launch-to-device-attribute lowers it",
-        "tf_device.parallel_execute" => "tf-opt -tf-parallel-execute-to-islands lowers it",
-        _ => "lower it to tf ops and functions first",
-    };
-    Error::new(format!("{} has regions, which a GraphDef has no form for; {pass}", quoted(name)))
+    let error = Error::new(format!("{} has regions, which a GraphDef has no form for", quoted(name)));
+    let is_lowered = name.starts_with("tf_device.") || (name.starts_with("tf.") && name.ends_with("Region"));
+    error.with_hint(
+        if is_lowered { "`graphdef export` lowers it" } else { "lower it to tf ops and functions first" }.to_owned(),
+    )
 }

@@ -62,7 +62,9 @@ impl<'a> Builder<'a> {
         for &bound in &exported.bound {
             arguments.push(match bound {
                 Bound::Global(index) => self.variables[index],
-                Bound::Asset(index) if exported.role == Role::Serve && self.paths[index].is_some() => self.read_kept_path(index),
+                Bound::Asset(index) if exported.role == Role::Serve && self.paths[index].is_some() => {
+                    self.read_kept_path(index)
+                }
                 Bound::Asset(index) => self.paths[index].or(checkpoint).ok_or_else(|| {
                     let name = quoted(&exported.function);
                     Error::new(format!("{name} takes the checkpoint's path, which a loader gives only to a restore_op"))
@@ -79,7 +81,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Returns the node that finishes it.
-    pub fn add_initializer(&mut self, exported: &Exported, checkpoint: Option<Output>, after: Option<NodeId>) -> Result<NodeId> {
+    pub fn add_initializer(
+        &mut self,
+        exported: &Exported,
+        checkpoint: Option<Output>,
+        after: Option<NodeId>,
+    ) -> Result<NodeId> {
         let input = |leaf: &Leaf| checkpoint.filter(|_| leaf.path == [Step::Key(FILE_PREFIX.to_owned())]);
         let Some(inputs) = exported.inputs.iter().map(input).collect() else {
             bail!("initializer {} takes an input, which no loader gives it", quoted(&exported.function))

@@ -48,7 +48,8 @@ impl Module {
 }
 
 fn without_values(interface: &Interface) -> Option<Warning> {
-    let names = quoted_list(interface.globals.iter().filter(|global| global.value.is_none()).map(|global| &global.symbol));
+    let names =
+        quoted_list(interface.globals.iter().filter(|global| global.value.is_none()).map(|global| &global.symbol));
     (!names.is_empty()).then(|| Warning::new(format!("these global tensors have no value to save: {names}")))
 }
 
@@ -56,7 +57,14 @@ fn without_values(interface: &Interface) -> Option<Warning> {
 fn assemble(mut graph: Graph, interface: &Interface, files: Option<&Folder>) -> Result<Model> {
     let restorer = interface.functions.iter().position(|exported| restore::reads_checkpoint(exported, interface));
     let checkpoint = restorer.map(|_| source_checkpoint(files)).transpose()?;
-    let others = || interface.functions.iter().enumerate().filter(|&(index, _)| Some(index) != restorer).map(|(_, exported)| exported);
+    let others = || {
+        interface
+            .functions
+            .iter()
+            .enumerate()
+            .filter(|&(index, _)| Some(index) != restorer)
+            .map(|(_, exported)| exported)
+    };
     let mut initializers: Vec<&Exported> = others().filter(|exported| exported.role != Role::Serve).collect();
     initializers.sort_by_key(|exported| exported.role);
 
@@ -65,7 +73,8 @@ fn assemble(mut graph: Graph, interface: &Interface, files: Option<&Folder>) -> 
     let endpoints = served.map(|exported| builder.add_endpoint(exported)).collect::<Result<Vec<_>>>()?;
     let restore = restorer.map(|index| builder.add_restore(&interface.functions[index])).transpose()?;
     let init_op = builder.add_init_op(&initializers)?;
-    let assets = builder.asset_tensors().map(|(path, tensor)| read_asset(files, path, tensor)).collect::<Result<_>>()?;
+    let assets =
+        builder.asset_tensors().map(|(path, tensor)| read_asset(files, path, tensor)).collect::<Result<_>>()?;
     let variables = builder.values();
     graph.main = builder.main.body;
     drop_exported_functions(&mut graph, interface);
@@ -117,9 +126,10 @@ fn source_checkpoint(files: Option<&Folder>) -> Result<Checkpoint> {
 }
 
 fn read_asset(files: Option<&Folder>, path: &str, tensor: String) -> Result<Asset> {
-    let content = files.ok_or_else(|| missing(None, "asset", path))?.read(path).map_err(|error| match error.io_error() {
-        Some(cause) if cause.kind() == std::io::ErrorKind::NotFound => missing(files, "asset", path),
-        _ => error,
-    })?;
+    let content =
+        files.ok_or_else(|| missing(None, "asset", path))?.read(path).map_err(|error| match error.io_error() {
+            Some(cause) if cause.kind() == std::io::ErrorKind::NotFound => missing(files, "asset", path),
+            _ => error,
+        })?;
     Ok(Asset { tensor, name: path.strip_prefix("assets/").unwrap_or(path).to_owned(), content })
 }

@@ -13,7 +13,8 @@ use crate::translate::saved_model::{Bound, Exported, Interface, Role};
 
 /// Whether the function is such an initializer. It has the checkpoint's path as an asset, or as its one input.
 pub fn reads_checkpoint(exported: &Exported, interface: &Interface) -> bool {
-    let is_checkpoint = |&bound: &Bound| matches!(bound, Bound::Asset(index) if interface.assets[index].path == SAVED_MODEL_PREFIX);
+    let is_checkpoint =
+        |&bound: &Bound| matches!(bound, Bound::Asset(index) if interface.assets[index].path == SAVED_MODEL_PREFIX);
     exported.role == Role::Restore && (!exported.inputs.is_empty() || exported.bound.iter().any(is_checkpoint))
 }
 
@@ -31,7 +32,8 @@ impl Builder<'_> {
         let (path, start) = (self.main.add_path("restore/path"), self.main.add_no_op("restore/start", Vec::new()));
         let done = self.add_initializer(exported, Some(path), Some(start))?;
         let refusal = [Tensor::scalar(false), Tensor::from_strings([], ["this model's saver can only restore"])?];
-        let inputs = refusal.iter().map(|value| self.main.add(Node::constant("no_save/Const", value)).output(0)).collect();
+        let inputs =
+            refusal.iter().map(|value| self.main.add(Node::constant("no_save/Const", value)).output(0)).collect();
         let attrs = [Attr::of_dtypes("T", [DataType::DtString])];
         let assertion = self.main.add(Node::builtin("no_save/Assert", "Assert", attrs, inputs));
         let save = self.main.add_identity("no_save", path, vec![assertion]).node;
@@ -50,7 +52,8 @@ impl Restore {
         let body = &mut model.graph.main;
         if let Some(saver) = &model.meta.saver {
             let nodes = body.by_name();
-            let (default_path, restored) = (nodes[split_port(&saver.filename_tensor_name).0], nodes[&*saver.restore_op_name]);
+            let (default_path, restored) =
+                (nodes[split_port(&saver.filename_tensor_name).0], nodes[&*saver.restore_op_name]);
             body[default_path].inputs = vec![self.path.output(0)];
             body[self.start].controls.push(restored);
         }

@@ -12,12 +12,12 @@ mod structure;
 use foldhash::HashSet;
 
 use self::draft::Offer;
-use crate::model::module::Module;
-use crate::model::{Model, problems};
 use crate::base::error::{Error, Result, Warning, nearest, quoted};
 use crate::graph::traces::Traces;
 use crate::graph::{Body, Graph, order};
 use crate::ir::Ir;
+use crate::model::module::Module;
+use crate::model::{Model, problems};
 use crate::passes::executor_to_functional;
 use crate::rewrite::lift;
 use crate::translate::import::{self, Plan};
