@@ -30,6 +30,7 @@ mod graph;
 pub mod inspect;
 mod ir;
 mod model;
+pub mod nodes;
 mod ops;
 pub mod passes;
 mod proto;

@@ -13,19 +13,21 @@ use crate::ops::{self, Attr, Attrs, Id, Op, OpKind, OpType, Origin};
 use crate::proto::{DataType, Dims, FullTypeDef, node_def::ExperimentalDebugInfo};
 use crate::tensor::ValueShape;
 
-/// A node's place in its [`super::Body`].
+/// A node's place in its graph or function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct NodeId(u32);
 
 impl NodeId {
-    pub fn new(index: usize) -> Self {
+    pub(crate) fn new(index: usize) -> Self {
         Self(u32::try_from(index).expect("four billion nodes do not fit in memory"))
     }
 
+    /// The nodes of one graph have the indexes from 0 on, so a side table can be a `Vec`.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
+    /// The node's output at this port.
     pub fn output(self, port: u32) -> Output {
         Output { node: self, port }
     }
@@ -34,7 +36,9 @@ impl NodeId {
 /// One output of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Output {
+    /// The node.
     pub node: NodeId,
+    /// Which of its outputs, from 0.
     pub port: u32,
 }
 

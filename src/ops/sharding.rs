@@ -3,8 +3,9 @@
 use prost::Message;
 
 use crate::base::error::{Error, Result, bail, quoted};
-use crate::proto::xla::OpSharding;
 use crate::proto::xla::op_sharding::{ShardGroupType, Type};
+use crate::proto::xla::{OpMetadata, OpSharding};
+use crate::proto::{schema, text};
 
 /// Tuples inside tuples. XLA itself writes them flat.
 const TUPLE_DEPTH: usize = 32;
@@ -252,30 +253,107 @@ impl<'a> Parser<'a> {
         Ok(sharding)
     }
 
-    /// `(word | 'maximal' 'device' '=' number | 'devices' tiles) (('shard_as' | 'shard_like') number)?`
+    /// Parts in any order: `word | 'device' '=' number | 'devices' tiles | 'last_tile_dim_replicate' |
+    /// 'last_tile_dims' '=' '{' words '}' | ('shard_as' | 'shard_like') number | 'metadata' '=' metadata`
     fn single(&mut self) -> Result<OpSharding> {
-        let mut sharding = OpSharding::default();
-        if self.eat("devices") {
-            self.tiles(&mut sharding)?;
-        } else {
-            sharding.set_type(self.type_word("replicated, maximal, devices, manual, unknown or unreduced")?);
+        const TYPES: &str = "replicated, maximal, devices, manual, unknown or unreduced";
+        let (mut sharding, mut kind, mut device, mut seen) = (OpSharding::default(), None, None, Vec::new());
+        while !matches!(self.peek(), "}" | "") {
+            let part = self.peek();
+            if seen.contains(&part) {
+                bail!("it has {} twice", quoted(part));
+            }
+            seen.push(part);
+            if kind.is_none() && self.eat("devices") {
+                kind = Some(Type::Other);
+                self.tiles(&mut sharding)?;
+            } else if self.eat("device") {
+                self.expect(&["="])?;
+                device = Some(self.number()?);
+            } else if self.eat("last_tile_dim_replicate") {
+                sharding.replicate_on_last_tile_dim = true;
+            } else if self.eat("last_tile_dims") {
+                self.expect(&["=", "{"])?;
+                sharding.last_tile_dims =
+                    self.list(|parser| parser.type_word("replicated or manual").map(i32::from))?;
+                self.expect(&["}"])?;
+            } else if !sharding.is_shard_group && (self.eat("shard_as") || self.eat("shard_like")) {
+                (sharding.is_shard_group, sharding.shard_group_id) = (true, self.number()?);
+                sharding.set_shard_group_type(if part == "shard_as" {
+                    ShardGroupType::As
+                } else {
+                    ShardGroupType::Like
+                });
+            } else if self.eat("metadata") {
+                sharding.metadata = self.metadata()?;
+            } else if kind.is_none() {
+                kind = Some(self.type_word(TYPES)?);
+            } else {
+                return Err(self.expected("'}'"));
+            }
         }
-        if sharding.r#type() == Type::Maximal {
-            self.expect(&["device", "="])?;
-            (sharding.tile_assignment_dimensions, sharding.tile_assignment_devices) = (vec![1], vec![self.number()?]);
+        sharding.set_type(kind.ok_or_else(|| self.expected(TYPES))?);
+        match (sharding.r#type(), device) {
+            (Type::Maximal, None) => return Err(self.expected("'device'")),
+            (Type::Maximal, Some(device)) => {
+                (sharding.tile_assignment_dimensions, sharding.tile_assignment_devices) = (vec![1], vec![device]);
+            }
+            (_, Some(_)) => bail!("only a maximal sharding has one device"),
+            (_, None) => {}
         }
-        let relations = [("shard_as", ShardGroupType::As), ("shard_like", ShardGroupType::Like)];
-        if let Some((_, relation)) = relations.into_iter().find(|(word, _)| self.eat(word)) {
-            (sharding.is_shard_group, sharding.shard_group_id) = (true, self.number()?);
-            sharding.set_shard_group_type(relation);
+        if sharding.r#type() != Type::Other && subgroup_dims(&sharding) > 0 {
+            bail!("only a sharding with tiles has a last tile dimension");
         }
         Ok(sharding)
     }
 
-    /// `'=' '[' numbers ']' (numbers | '<=' '[' numbers ']' ('T' '(' numbers ')')?)
-    /// ('last_tile_dim_replicate' | 'last_tile_dims' '=' '{' words '}')?`
+    /// `'=' '{' (fields | '{' fields '}' (',' '{' fields '}')*) '}'`
+    fn metadata(&mut self) -> Result<Vec<OpMetadata>> {
+        self.expect(&["=", "{"])?;
+        if self.peek() != "{" {
+            return Ok(vec![self.metadata_fields()?]);
+        }
+        let all = self.list(|parser| parser.expect(&["{"]).and_then(|()| parser.metadata_fields()))?;
+        self.expect(&["}"]).map(|()| all)
+    }
+
+    /// `(word '=' (string | word | '{' numbers '}'))* '}'`. But for its punctuation that is protobuf text.
+    fn metadata_fields(&mut self) -> Result<OpMetadata> {
+        let mut fields = String::new();
+        while !self.eat("}") {
+            let key = self.peek();
+            self.eat(key);
+            self.expect(&["="])?;
+            let value = if self.eat("{") {
+                let numbers = self.list(Self::number::<i32>)?;
+                self.expect(&["}"]).map(|()| format!("{numbers:?}"))?
+            } else {
+                self.string_or_word()?.to_owned()
+            };
+            fields += &format!("{key}: {value} ");
+        }
+        text::parse_embedded(&schema::XLA__OP_METADATA, fields.as_bytes())
+    }
+
+    /// A string keeps its quotes and escapes.
+    fn string_or_word(&mut self) -> Result<&'a str> {
+        let mut len = self.peek().len();
+        if self.peek() == "\"" {
+            let mut is_escaped = false;
+            let closes = |byte: u8| {
+                let is_quote = byte == b'"' && !is_escaped;
+                is_escaped = byte == b'\\' && !is_escaped;
+                is_quote
+            };
+            len = self.rest.bytes().skip(1).position(closes).ok_or_else(|| Error::new("a string does not end"))? + 2;
+        }
+        let (token, rest) = self.rest.split_at(len);
+        self.rest = rest;
+        Ok(token)
+    }
+
+    /// `'=' '[' numbers ']' (numbers | '<=' '[' numbers ']' ('T' '(' numbers ')')?)`
     fn tiles(&mut self, sharding: &mut OpSharding) -> Result<()> {
-        sharding.set_type(Type::Other);
         self.expect(&["=", "["])?;
         sharding.tile_assignment_dimensions = self.list(Self::number)?;
         self.expect(&["]"])?;
@@ -291,12 +369,6 @@ impl<'a> Parser<'a> {
             }
         } else {
             sharding.tile_assignment_devices = self.list(Self::number)?;
-        }
-        sharding.replicate_on_last_tile_dim = self.eat("last_tile_dim_replicate");
-        if self.eat("last_tile_dims") {
-            self.expect(&["=", "{"])?;
-            sharding.last_tile_dims = self.list(|parser| parser.type_word("replicated or manual").map(i32::from))?;
-            self.expect(&["}"])?;
         }
         Ok(())
     }
@@ -337,6 +409,28 @@ mod tests {
         assert_eq!(from_text("{ devices = [2,1] 0, 1 }").unwrap(), b"\x08\x03\x1a\x02\x02\x01\x22\x02\x00\x01");
         assert_eq!(from_text("{devices=[2]<=[2]}").unwrap(), b"\x08\x03\x1a\x01\x02\x4a\x01\x02\x52\x01\x00");
         assert_eq!(from_text("{/*index=0*/{replicated}}").unwrap(), b"\x08\x02\x2a\x00");
+    }
+
+    #[test]
+    fn parts_stand_in_any_order_and_metadata_is_kept() {
+        let reordered = parse("{shard_as 1 last_tile_dim_replicate devices=[2,1,2]0,1,2,3}").unwrap();
+        assert_eq!(to_text(&reordered), "{devices=[2,1,2]0,1,2,3 last_tile_dim_replicate shard_as 1}");
+        assert_eq!(parse("{device=2 maximal}").unwrap(), parse("{maximal device=2}").unwrap());
+
+        let one =
+            parse(r#"{metadata={op_name="a \"}\\" source_line=7 profile_type={1,2}} replicated}"#).unwrap().metadata;
+        assert_eq!((&*one[0].op_name, one[0].source_line, one.len()), ("a \"}\\", 7, 1));
+        let two = parse(r#"{manual metadata={{op_type="Relu"}, {op_name="b"}}}"#).unwrap().metadata;
+        assert_eq!((&*two[0].op_type, &*two[1].op_name), ("Relu", "b"));
+        for text in [
+            "{manual replicated}",
+            "{manual device=1}",
+            "{shard_as 1}",
+            "{manual metadata={a=1}}",
+            "{manual metadata={",
+        ] {
+            assert!(parse(text).is_err(), "{text}");
+        }
     }
 
     #[test]

@@ -1,11 +1,14 @@
 //! The commands and the library, used as a user would.
 
 mod bad_input;
+mod building;
 mod containers;
 mod cutting;
+mod editing;
 mod edits;
 mod files;
 mod format;
+mod freezing;
 mod graph_text;
 mod inspect_commands;
 mod inspect_library;

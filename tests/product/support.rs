@@ -175,3 +175,13 @@ pub fn jq(code: &str, lines: &str) -> String {
     }
     printed
 }
+
+/// The floats of `output`, to five places, that a graph computes with a placeholder pinned as `NAME=VALUE`.
+#[track_caller]
+pub fn values_of(graph: &str, input: &str, output: &str) -> String {
+    let folded =
+        graphdef(&format!("edit --set {input} --output {output} --inline --simplify --format text"), graph).text();
+    let model = read(folded);
+    let values = model.graph().find(output).unwrap().constant().unwrap().to_vec::<f32>().unwrap();
+    Vec::from_iter(values.iter().map(|value| format!("{value:.5}"))).join(" ")
+}

@@ -42,7 +42,12 @@ pub struct Editor<'a> {
 impl Graph {
     /// Edits the main graph.
     pub fn edit_main<T>(&mut self, edit: impl FnOnce(&mut Editor, &Graph) -> Result<T>) -> Result<T> {
-        let (outcome, changes) = self.edit_body(0, edit);
+        self.edit_one(0, edit)
+    }
+
+    /// Like [`Self::edit`], for one body.
+    pub fn edit_one<T>(&mut self, body: usize, edit: impl FnOnce(&mut Editor, &Graph) -> Result<T>) -> Result<T> {
+        let (outcome, changes) = self.edit_body(body, edit);
         traces::apply(&mut self.debug_info, &changes);
         outcome
     }

@@ -198,8 +198,8 @@ fn name_ends(editor: &mut Editor, plan: &Plan, effects: &[String], outcome: &mut
         plan.outputs.iter().map(|(_, output)| is_tensor(output, effects).then(|| names.next())?).collect();
 
     let is_argument = editor.argument_mask();
-    let others =
-        Vec::from_iter(editor.ids().filter(|&id| effects::is_placeholder(&editor[id]) && !is_argument[id.index()]));
+    let is_required = |node: &Node| effects::is_placeholder(node) && node.inputs.is_empty();
+    let others = Vec::from_iter(editor.ids().filter(|&id| is_required(&editor[id]) && !is_argument[id.index()]));
     outcome.other_inputs = others.iter().map(|&id| editor[id].name.clone()).collect();
     let arguments = planned.into_iter().filter(|id| !dropped.contains(id)).chain(others).collect();
     editor.set_boundary(arguments, results, editor.control_results.clone());

@@ -161,11 +161,15 @@ fn saved_tables(
         let Some(keys) = keys.filter(|_| used.contains(editor[table.node].storage_name())) else { continue };
         let mut inputs = vec![table];
         for (key, part) in keys.iter().zip(["keys", "values"]) {
-            inputs.push(
-                editor
-                    .add(Node::constant(format!("{}/{part}", editor[table.node].name), &weights.entry(key)?))
-                    .output(0),
-            );
+            let (name, value) = (format!("{}/{part}", editor[table.node].name), weights.entry(key)?);
+            let mut id = editor.add(Node::constant(&name, &value));
+            // A dense table saves its buckets as matrices, which TensorFlow refuses to import if it can see that.
+            if editor[table.node].op.name.contains("Dense") {
+                let attrs = [Attr::of_dtype("dtype", value.dtype()), Attr::of_shape("shape", None)];
+                id =
+                    editor.add(Node::builtin(name + "/any_shape", "PlaceholderWithDefault", attrs, vec![id.output(0)]));
+            }
+            inputs.push(id.output(0));
         }
         editor.set_inputs(id, inputs);
         editor.clear_controls(id);

@@ -28,10 +28,11 @@ pub const RULES: Family = &[
     (Code(|site| site.set(0, site.held(0))), "TensorArrayReadV3"),
     (Code(array_gather), "TensorArrayGatherV3"),
     (Patterns("-> _ [?]"), "TensorArrayConcatV2 TensorArrayConcatV3"),
+    (Patterns("_ [n] [n,.._] -> []"), "TensorArrayScatterV2 TensorArrayScatterV3"),
     (Patterns("-> [2]"), "TensorArrayV2 TensorArrayGradV2 StackV2"),
     (
         Patterns("-> []"),
-        "TensorListLength TensorArrayScatterV2 TensorArrayScatterV3 TensorArraySizeV2 TensorArraySizeV3
+        "TensorListLength TensorArraySizeV2 TensorArraySizeV3
          TensorArraySplitV2 TensorArraySplitV3 TensorArrayWriteV2 TensorArrayWriteV3",
     ),
     (Patterns("_ s -> s"), "StackPush StackPushV2"),
