@@ -26,7 +26,12 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     for function in Vec::from_iter(func::functions(ir)) {
         let mut found = ir.innermost_first(function, |operation| ir[operation].name == GRAPH);
         found.retain(|&graph| may_move_controls(ir, context, function, graph));
-        found.iter().for_each(|&graph| gather_fetched(ir, graph));
+        for &graph in &found {
+            // Where nothing is fetched, TensorFlow is left with an empty island.
+            if context.aim == Aim::SameBytes || !ir.operands(end_of(ir, graph)).is_empty() {
+                gather_fetched(ir, graph);
+            }
+        }
         graphs.insert(function, found);
     }
     let plan = |ir: &Ir, function| Ok(Vec::from_iter(graphs[&function].iter().flat_map(|&graph| merges(ir, graph))));

@@ -40,3 +40,6 @@ pub(crate) use pass::{Aim, Context};
 pub use pass::{Pass, PassOption};
 pub use pipeline::Pipeline;
 pub use registry::all;
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,10 @@
 //! `tf-opt` against what TensorFlow printed, which `tools/expectations.py` records, and its command line.
 
-use crate::support::{OPT, Outcome, assert_has, assert_recorded_outputs, run_in, testdata};
+use std::fs;
+
+use crate::support::{
+    OPT, Outcome, assert_has, assert_recorded_outputs, export, graphdef, import, in_graph, outline, run_in, testdata,
+};
 
 fn opt(arguments: &str, stdin: &str) -> Outcome {
     run_in(&testdata("opt"), OPT, arguments, stdin)
@@ -40,4 +44,64 @@ fn an_unknown_dialect_needs_its_flag() {
     let text = r#""mine.op"() : () -> ()"#;
     assert_has(&opt("", text).refusal(), "'mine.op' op created with unregistered dialect");
     assert_has(&opt("-allow-unregistered-dialect", text).text(), text);
+}
+
+#[test]
+fn the_output_does_not_depend_on_the_number_of_threads() {
+    let mlir = import(fs::read(testdata("models/lstm-functions.pb")).unwrap());
+    let passes =
+        "-tf-executor-island-coarsening -tf-executor-break-up-islands -tf-executor-update-control-dependencies";
+    assert!(mlir.matches("func.func").count() > 2);
+    assert_eq!(opt(passes, &mlir).text(), opt(&format!("{passes} -mlir-disable-threading"), &mlir).text());
+}
+
+#[test]
+fn the_module_is_printed_after_each_pass_on_request() {
+    let passes = "-tf-functional-to-executor-conversion -tf-executor-to-functional-conversion";
+    let outcome = opt(&format!("{passes} -mlir-print-ir-after-all"), "func.func @f() { return }");
+    assert_eq!(outcome.stderr.matches("IR Dump After").count(), 2);
+    assert_eq!(outcome.stderr.matches("tf_executor.graph").count(), 1);
+}
+
+#[test]
+fn graphdef_opt_keeps_names_so_that_the_result_exports() {
+    let graph = r#"node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } }
+        node { name: "y" op: "Neg" input: "x" attr { key: "T" value { type: DT_FLOAT } } }"#;
+    let mlir = graphdef("opt -p tf-executor-island-coarsening", graph).text();
+    assert_eq!(mlir.matches("tf_executor.island").count(), 1);
+    assert_eq!(outline(&export(&mlir)), ["x = Placeholder()", "y = Neg(x)"]);
+    assert_eq!(graphdef("opt -p canonicalize", graph).status, 2);
+}
+
+#[test]
+fn regions_export_as_functions() {
+    let mlir = r#"func.func @main(%p: tensor<i1>) {
+        "tf.IfRegion"(%p) ({ "tf.Yield"() : () -> () }, { "tf.Yield"() : () -> () }) {is_stateless = false} : (tensor<i1>) -> () loc("choice")
+        return
+    }"#;
+    assert_eq!(outline(&export(mlir))[1], "choice = If(input0)");
+}
+
+#[test]
+fn a_read_of_a_reference_variable_stays_after_the_assignment() {
+    let graph = r#"
+        node { name: "v" op: "VariableV2" attr { key: "dtype" value { type: DT_INT32 } } attr { key: "shape" value { shape {} } } }
+        node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_INT32 } } }
+        node { name: "assign" op: "Assign" input: ["v", "x"] attr { key: "T" value { type: DT_INT32 } } }
+        node { name: "read" op: "Neg" input: ["v", "^assign"] attr { key: "T" value { type: DT_INT32 } } }"#;
+    let nodes = outline(&export(&graphdef("import --functional", graph).text()));
+    assert!(nodes.contains(&"read = Neg(v, ^assign)".to_owned()), "{nodes:?}");
+}
+
+#[test]
+fn two_large_islands_are_joined_by_one_node() {
+    let ops = r#""tf.NoOp"() : () -> () "#.repeat(100);
+    let islands = format!("%c = tf_executor.island {{ {ops} }}\n tf_executor.island(%c) {{ {ops} }}");
+    let edges = outline(&export(&in_graph(&islands))).concat().matches('^').count();
+    assert_eq!(edges, 200);
+}
+
+#[test]
+fn reads_overlap_and_a_write_waits_for_them() {
+    assert_eq!(opt("-tf-test-side-effect-analysis -verify-diagnostics side_effects.mlir -o /dev/null", "").text(), "");
 }

@@ -1,4 +1,6 @@
-//! Runs small graphs of integer scalars, with either kind of control flow.
+//! Runs small graphs of integer scalars and variables, with either kind of control flow.
+//!
+//! A node runs when another needs it, so a lost control edge shows as a lost effect or a changed order.
 
 use foldhash::HashMap;
 
@@ -19,7 +21,7 @@ pub struct Outcome {
 /// Fetches `tensor` with `x` fed to every Placeholder.
 pub fn run(graph: &Graph, tensor: &str, x: i32) -> Outcome {
     let (name, port) = split_port(tensor);
-    let mut machine = Machine { graph, x, printed: Vec::new(), has_failed: false };
+    let mut machine = Machine { graph, x, variables: HashMap::default(), printed: Vec::new(), has_failed: false };
     let mut call = Call { body: &graph.main, known: HashMap::default() };
     let value = machine.value(&mut call, graph.main.by_name()[name].output(port), &[]);
     Outcome { value: value.filter(|_| !machine.has_failed), printed: machine.printed }
@@ -30,6 +32,8 @@ const MOST_ITERATIONS: u32 = 8;
 struct Machine<'a> {
     graph: &'a Graph,
     x: i32,
+    /// By handle, which is the number in a variable's `shared_name`.
+    variables: HashMap<i32, i32>,
     printed: Vec<i32>,
     has_failed: bool,
 }
@@ -105,6 +109,13 @@ impl Machine<'_> {
                 self.printed.push(inputs[0]);
                 inputs
             }
+            "VarHandleOp" => vec![node.attr("shared_name").unwrap().text().unwrap().parse().unwrap()],
+            "ReadVariableOp" => vec![*self.variables.entry(inputs[0]).or_default()],
+            "AssignVariableOp" => {
+                self.variables.insert(inputs[0], inputs[1]);
+                Vec::new()
+            }
+            "ToBool" => vec![(inputs[0] != 0).into()],
             "Assert" => {
                 self.has_failed |= inputs[0] == 0;
                 Vec::new()
