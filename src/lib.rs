@@ -40,7 +40,7 @@ mod syntax;
 mod tensor;
 mod translate;
 
-pub use base::error::{Error, Excerpt, Result, Warning};
+pub use base::error::{Error, ErrorKind, Excerpt, Result, Warning};
 pub use bytes::Bytes;
 pub use change::edit::{Batch, EditOptions, EditReport, Edited};
 pub use change::freeze::{FreezeOptions, FreezeReport, Frozen, FrozenTensor};

@@ -14,8 +14,39 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Debug)]
 pub struct Error(Box<Details>);
 
+/// What sort of thing went wrong, for a program to match on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file or a writer failed. [`Error::io_error`] says how.
+    Io,
+    /// The input is no model, is damaged, is past a limit, or cannot be translated.
+    Invalid,
+    /// The caller named a node, function, signature, variable or set of tags that the model lacks.
+    NotFound,
+    /// An argument is wrong whatever the model, such as a pattern or a pass's name.
+    BadArgument,
+    /// The model cannot be frozen or edited as asked.
+    Refused,
+}
+
+impl ErrorKind {
+    /// `io`, `invalid`, `not-found`, `bad-argument` or `refused`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Io => "io",
+            Self::Invalid => "invalid",
+            Self::NotFound => "not-found",
+            Self::BadArgument => "bad-argument",
+            Self::Refused => "refused",
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 struct Details {
+    /// `None` is [`ErrorKind::Invalid`], until a caller knows better.
+    kind: Option<ErrorKind>,
     message: String,
     hint: Option<String>,
     offset: Option<usize>,
@@ -91,6 +122,25 @@ impl Error {
         self
     }
 
+    /// For a name that the caller gave and the model lacks, with a hint at what it has.
+    pub(crate) fn not_found(self, hint: impl Into<Option<String>>) -> Self {
+        self.or_kind(ErrorKind::NotFound).with_hint(hint)
+    }
+
+    pub(crate) fn bad_argument(self) -> Self {
+        self.or_kind(ErrorKind::BadArgument)
+    }
+
+    /// For the failure of a change, unless that was due to a file which it read.
+    pub(crate) fn refused(self) -> Self {
+        if self.0.path.is_some() { self } else { self.or_kind(ErrorKind::Refused) }
+    }
+
+    fn or_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind.get_or_insert(kind);
+        self
+    }
+
     /// Names the file that the error is about, unless it has one already.
     pub(crate) fn in_file(mut self, path: &Path) -> Self {
         self.0.path.get_or_insert_with(|| path.to_owned());
@@ -144,6 +194,11 @@ impl Error {
         self
     }
 
+    /// What sort of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind.unwrap_or(ErrorKind::Invalid)
+    }
+
     /// What went wrong, with the node or function if there is one.
     pub fn message(&self) -> &str {
         &self.0.message
@@ -192,7 +247,7 @@ impl std::error::Error for Error {}
 
 impl From<io::Error> for Error {
     fn from(cause: io::Error) -> Self {
-        let mut error = Self::new(cause.to_string());
+        let mut error = Self::new(cause.to_string()).or_kind(ErrorKind::Io);
         error.0.io = Some(cause);
         error
     }

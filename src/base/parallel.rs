@@ -1,6 +1,7 @@
 //! Work on several cores. It is divided by the input alone, so output never depends on the machine.
 
 use std::cell::Cell;
+use std::process;
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -10,7 +11,13 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 const FEWEST_NODES: usize = 1000;
 
 /// `None` if no thread can start. All work then stays on the caller's.
-static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: LazyLock<(u32, Option<ThreadPool>)> =
+        LazyLock::new(|| (process::id(), ThreadPoolBuilder::new().build().ok()));
+    // A forked process, such as a worker of Python's `multiprocessing`, has the pool without its threads.
+    let (owner, pool) = &*POOL;
+    pool.as_ref().filter(|_| *owner == process::id())
+}
 
 thread_local! {
     static IS_ALONE: Cell<bool> = const { Cell::new(false) };
@@ -26,7 +33,7 @@ pub fn on_this_thread<R>(work: impl FnOnce() -> R) -> R {
 
 /// Does `work` for each item, several at once. The results are in the items' order.
 pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
-    match if items.len() > 1 && !IS_ALONE.get() { POOL.as_ref() } else { None } {
+    match if items.len() > 1 && !IS_ALONE.get() { pool() } else { None } {
         Some(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
         None => items.into_iter().map(work).collect(),
     }

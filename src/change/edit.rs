@@ -66,7 +66,7 @@ impl FromStr for Batch {
         match (text, text.parse()) {
             ("?" | "-1" | "None", _) => Ok(Self::Any),
             (_, Ok(size @ 1..)) => Ok(Self::Fixed(size)),
-            _ => bail!("expected a number from 1 on, or '?'"),
+            _ => Err(Error::new("expected a batch size from 1 on, or '?'").bad_argument()),
         }
     }
 }
@@ -109,7 +109,11 @@ impl Model {
     /// assert_eq!(format!("{} {}", output.name, output.tensor_type), "probabilities float32[8,3]");
     /// # Ok::<(), graphdef::Error>(())
     /// ```
-    pub fn edit(mut self, options: &EditOptions) -> Result<Edited> {
+    pub fn edit(self, options: &EditOptions) -> Result<Edited> {
+        self.into_edited(options).map_err(Error::refused)
+    }
+
+    fn into_edited(mut self, options: &EditOptions) -> Result<Edited> {
         self.warnings.clear();
         let (flaws, mut report) =
             (self.flaws()?, EditReport { nodes_before: node_count(&self.graph), ..EditReport::default() });

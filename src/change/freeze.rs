@@ -104,6 +104,10 @@ impl Model {
     /// # Ok::<(), graphdef::Error>(())
     /// ```
     pub fn freeze(self, options: &FreezeOptions) -> Result<Frozen> {
+        self.into_frozen(options).map_err(Error::refused)
+    }
+
+    fn into_frozen(self, options: &FreezeOptions) -> Result<Frozen> {
         let mut ends = Ends::choose(&self, options)?;
         let mut weights = SavedWeights(self.variables());
         let plan = self.plan(&ends, options, &mut weights)?;
@@ -262,7 +266,7 @@ impl SavedWeights {
             self.0.iter().flat_map(|variables| &variables.all).filter(has_key).map(|variable| &*variable.shared_name);
         match Vec::from_iter(by_name.chain(by_key).map(str::to_owned)) {
             storages if storages.is_empty() => Err(Error::new(format!("no variable is named {}", quoted(name)))
-                .with_hint(nearest(name, nodes().map(|node| &*node.name)))),
+                .not_found(nearest(name, nodes().map(|node| &*node.name)))),
             storages => Ok(storages),
         }
     }

@@ -176,7 +176,7 @@ impl Checkpoint {
     fn with_entry<T>(&self, key: &str, work: impl FnOnce(&CheckpointEntry) -> Result<T>) -> Result<T> {
         let Some(entry) = self.entry(key) else {
             return Err(Error::new(format!("the checkpoint has no key {}", quoted(key)))
-                .with_hint(nearest(key, self.entries.keys().map(String::as_str))));
+                .not_found(nearest(key, self.entries.keys().map(String::as_str))));
         };
         work(entry).map_err(|error| self.about(key, error))
     }

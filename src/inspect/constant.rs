@@ -86,7 +86,7 @@ pub(super) fn find(
                 .map(|node| &*node.name)
                 .chain(variables.checkpoint.entries().map(|(key, _)| key));
             return Err(Error::new(format!("no node, variable or key is named {}", quoted(name)))
-                .with_hint(nearest(name, names)));
+                .not_found(nearest(name, names)));
         }
     }
     let node = node.map_err(|error| error.with_hint(function_with(model, name)))?;

@@ -65,7 +65,7 @@ impl<'a> View<'a> {
         Self::all(graph).find(|view| view.function.map(Function::name) == function).ok_or_else(|| {
             let name = function.unwrap_or_default();
             Error::new(format!("no function is named {}", quoted(name)))
-                .with_hint(nearest(name, graph.functions.iter().map(Function::name)))
+                .not_found(nearest(name, graph.functions.iter().map(Function::name)))
         })
     }
 
@@ -84,7 +84,7 @@ impl<'a> View<'a> {
     pub fn node_named(self, name: &str) -> Result<NodeId> {
         let names = self.body.by_name();
         names.get(name).or_else(|| names.get(split_port(name).0)).copied().ok_or_else(|| {
-            Error::new(format!("no node is named {}", quoted(name))).with_hint(nearest(name, names.keys().copied()))
+            Error::new(format!("no node is named {}", quoted(name))).not_found(nearest(name, names.keys().copied()))
         })
     }
 
@@ -103,6 +103,7 @@ pub(super) fn outputs_of(id: NodeId, node: &Node) -> impl Iterator<Item = Output
 
 /// The regular expression of a filter on names.
 pub(super) fn name_pattern(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern)
-        .map_err(|cause| Error::new(format!("{} is not a valid regular expression: {cause}", quoted(pattern))))
+    Regex::new(pattern).map_err(|cause| {
+        Error::new(format!("{} is not a valid regular expression: {cause}", quoted(pattern))).bad_argument()
+    })
 }

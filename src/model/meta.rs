@@ -86,7 +86,7 @@ impl Meta {
         self.signatures.get(key).ok_or_else(|| {
             let hint = nearest(key, self.public_signatures().map(|(key, _)| key.as_str()));
             Error::new(format!("the model has no signature {}", quoted(key)))
-                .with_hint(hint.unwrap_or_else(|| "it has none at all; name the inputs and outputs".to_owned()))
+                .not_found(hint.unwrap_or_else(|| "it has none at all; name the inputs and outputs".to_owned()))
         })
     }
 
@@ -208,7 +208,7 @@ fn choose(all: &[EncodedMetaGraph], tags: Option<&[String]>) -> Result<usize> {
                 quoted(&wanted),
                 quoted_list(&offered)
             ))
-            .with_hint(nearest(&wanted, offered.iter().map(String::as_str)))
+            .not_found(nearest(&wanted, offered.iter().map(String::as_str)))
         }),
     }
 }

@@ -67,7 +67,7 @@ pub fn of_tensors(graph: &Graph, inputs: &[String], outputs: &[String]) -> Resul
         let one = |name: &String| {
             find(body, &nodes, name).ok_or_else(|| {
                 Error::new(format!("the graph has no tensor {}", quoted(name)))
-                    .with_hint(nearest(name, nodes.keys().copied()))
+                    .not_found(nearest(name, nodes.keys().copied()))
             })
         };
         names.iter().map(one).collect()

@@ -176,7 +176,7 @@ impl Variables {
             None => {
                 let names = self.all.iter().map(|variable| &*variable.name);
                 Err(Error::new(format!("no variable or key is named {}", quoted(name)))
-                    .with_hint(nearest(name, names.chain(self.checkpoint.entries().map(|(key, _)| key)))))
+                    .not_found(nearest(name, names.chain(self.checkpoint.entries().map(|(key, _)| key)))))
             }
         }
     }

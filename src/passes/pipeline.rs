@@ -24,6 +24,10 @@ struct Step {
 impl Pipeline {
     /// Adds the pass of this name. `options` are `name=value`, or the name of a flag, with spaces between.
     pub fn push(&mut self, name: &str, options: &str) -> Result<()> {
+        self.push_step(name, options).map_err(Error::bad_argument)
+    }
+
+    fn push_step(&mut self, name: &str, options: &str) -> Result<()> {
         let Some(pass) = registry::all().find(|pass| pass.name == name) else {
             let hint = nearest(name, registry::all().map(|pass| pass.name));
             return Err(Error::new(format!("there is no pass {}", quoted(name))).with_hint(hint));
@@ -81,7 +85,7 @@ impl FromStr for Pipeline {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut pipeline = Self::default();
-        pipeline.push_list(text, &["builtin.module", "func.func"]).map(|()| pipeline)
+        pipeline.push_list(text, &["builtin.module", "func.func"]).map(|()| pipeline).map_err(Error::bad_argument)
     }
 }
 

@@ -10,7 +10,7 @@ pub fn find_tensor(body: &Body, find: impl Fn(&str) -> Option<NodeId>, tensor: &
     let (name, port) = split_port(tensor);
     let Some(id) = find(name) else {
         let names = body.nodes.iter().filter(|node| !node.is_missing()).map(|node| &*node.name);
-        return Err(Error::new(format!("{role} {} names no node", quoted(tensor))).with_hint(nearest(name, names)));
+        return Err(Error::new(format!("{role} {} names no node", quoted(tensor))).not_found(nearest(name, names)));
     };
     if port as usize >= body[id].outputs.len() {
         bail!("{role} {}: node {} has {} outputs", quoted(tensor), quoted(name), body[id].outputs.len());
@@ -51,7 +51,7 @@ impl<'g> Finder<'g> {
         match *Vec::from_iter(all.iter().filter(|(body, _)| function.is_none() || function_name(*body) == function)) {
             [&only] | [&only @ (0, _), ..] => Ok(only),
             [] => Err(Error::new(format!("{} names no node", quoted(name)))
-                .with_hint(nearest(node, self.places.keys().copied()))),
+                .not_found(nearest(node, self.places.keys().copied()))),
             _ => {
                 let functions = quoted_list(all.iter().filter_map(|&(body, _)| function_name(body)));
                 Err(Error::new(format!("several functions have a node {}: {functions}", quoted(node)))

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, CheckOptions, Finding, Severity};
 use serde::Serialize;
 
-use crate::open::{CheckpointFlag, OpenAnyFlags};
-use crate::print::{self, counted, printable};
+use super::open::{CheckpointFlag, OpenAnyFlags};
+use super::print::{self, counted, printable};
 use crate::shared::report::Failure;
 
 /// Say whether TensorFlow will load and run a model: every problem, each with its cure

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use graphdef::ConvertOptions;
 
-use crate::destination::{self, Destination};
-use crate::open::{self, OpenFlags};
+use super::destination::{self, Destination};
+use super::open::{self, OpenFlags};
 use crate::shared::report::{Failure, warn};
 
 /// Write a model's GraphDef as binary, text or JSON, without going through MLIR

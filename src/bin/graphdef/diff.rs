@@ -7,8 +7,8 @@ use std::process::ExitCode;
 use graphdef::inspect::{self, Difference};
 use serde::Serialize;
 
-use crate::open::OpenAnyFlags;
-use crate::print::{self, counted, printable, rounded};
+use super::open::OpenAnyFlags;
+use super::print::{self, counted, printable, rounded};
 use crate::shared::is_dash;
 use crate::shared::report::{At, Failure, warn};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, DrawOptions};
 
-use crate::open::OpenAnyFlags;
+use super::open::OpenAnyFlags;
 use crate::shared::output;
 use crate::shared::report::{At, Failure};
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use graphdef::{Batch, EditOptions, Edited, Input, NewValue, Tensor};
 
-use crate::destination::Destination;
-use crate::open::OpenFlags;
+use super::destination::Destination;
+use super::open::OpenFlags;
 use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use graphdef::{Container, ExportOptions, Module, ReadOptions};
 
-use crate::destination::{self, Destination};
-use crate::open::{self, OpDefFlags};
+use super::destination::{self, Destination};
+use super::open::{self, OpDefFlags};
 use crate::shared::input;
 use crate::shared::report::{At, Failure, warn};
 

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use graphdef::{Checkpoint, FreezeOptions, FreezeReport, Frozen, FrozenTensor, Input, Model};
 
-use crate::destination::Destination;
-use crate::open::OpenFlags;
-use crate::print::{self, printable};
+use super::destination::Destination;
+use super::open::OpenFlags;
+use super::print::{self, printable};
 use crate::shared::report::{At, Failure, warn};
 
 /// Make one graph without variables or calls, with the checkpoint's values as constants

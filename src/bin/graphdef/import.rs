@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use graphdef::compat::{SavedModelMode, SavedModelOptions};
 use graphdef::{FreezeOptions, ImportOptions, Input};
 
-use crate::freeze::{self, FreezeFlags};
-use crate::open::OpenFlags;
+use super::freeze::{self, FreezeFlags};
+use super::open::OpenFlags;
 use crate::shared::output;
 use crate::shared::report::{At, Failure, warn};
 

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, Endpoint, MultiplyAdds, Summary, Totals};
 
-use crate::open::OpenAnyFlags;
-use crate::print::{self, counted, is_unprintable, printable, size};
+use super::open::OpenAnyFlags;
+use super::print::{self, counted, is_unprintable, printable, size};
 use crate::shared::report::Failure;
 
 /// Show a model's inputs, outputs, ops and weights on one screen

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use graphdef::inspect::{self, NodeFilter, NodeInfo};
 
-use crate::open::OpenAnyFlags;
-use crate::print;
+use super::open::OpenAnyFlags;
+use super::print;
 use crate::shared::report::{At, Failure, warn};
 
 /// List a model's nodes: those that its signature runs, if it has one

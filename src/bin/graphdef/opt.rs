@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use graphdef::passes::{self, Pipeline};
 
-use crate::open::{self, OpenFlags};
+use super::open::{self, OpenFlags};
 use crate::shared::output;
 use crate::shared::report::{At, Failure, warn};
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use graphdef::inspect::{Constant, Statistics, WeightsFormat};
 use serde::{Serialize, Serializer};
 
-use crate::open::{CheckpointFlag, OpenAnyFlags};
-use crate::print::{self, counted, printable, rounded, size};
+use super::open::{CheckpointFlag, OpenAnyFlags};
+use super::print::{self, counted, printable, rounded, size};
 use crate::shared::is_dash;
 use crate::shared::output;
 use crate::shared::report::{At, Failure};

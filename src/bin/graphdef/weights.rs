@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use graphdef::inspect::{Weight, WeightFilter, WeightsFormat};
 use serde::Serialize;
 
-use crate::open::{CheckpointFlag, OpenAnyFlags};
-use crate::print::{self, counted, size};
+use super::open::{CheckpointFlag, OpenAnyFlags};
+use super::print::{self, counted, size};
 use crate::shared::output;
 use crate::shared::report::{At, Failure, warn};
 

@@ -64,22 +64,30 @@ pub fn common_flags(matches: &ArgMatches) -> Flags {
     flags
 }
 
-/// What `read` makes of the words, or else the status to exit with once help or an error has been printed.
+/// What `read` makes of the words, or else help or an error to print.
 pub fn parse<T>(
     mut command: Command,
     words: impl Iterator<Item = OsString>,
     read: impl FnOnce(Result<ArgMatches, clap::Error>, &mut Command) -> Result<T, clap::Error>,
-) -> Result<T, ExitCode> {
+) -> Result<T, clap::Error> {
     let words = with_two_dashes(&command, words);
-    read(command.try_get_matches_from_mut(words), &mut command).map_err(|error| {
-        let text = error.to_string().replace(" --", " -").replace("'--", "'-");
-        let _ = if error.use_stderr() {
-            io::stderr().write_all(text.as_bytes())
-        } else {
-            io::stdout().write_all(text.as_bytes())
-        };
-        if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
-    })
+    read(command.try_get_matches_from_mut(words), &mut command)
+}
+
+/// The help or the error, with flags in LLVM's spelling.
+pub fn message(error: &clap::Error) -> String {
+    error.to_string().replace(" --", " -").replace("'--", "'-")
+}
+
+/// Prints the help or the error, and gives the status to exit with.
+pub fn report(error: &clap::Error) -> ExitCode {
+    let text = message(error);
+    let _ = if error.use_stderr() {
+        io::stderr().write_all(text.as_bytes())
+    } else {
+        io::stdout().write_all(text.as_bytes())
+    };
+    if error.use_stderr() { ExitCode::FAILURE } else { ExitCode::SUCCESS }
 }
 
 fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> Vec<OsString> {

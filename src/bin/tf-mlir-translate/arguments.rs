@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command};
@@ -86,8 +85,8 @@ fn command() -> Command {
         .arg(switch("print-after-all").help(unused))
 }
 
-/// The job, or else the status to exit with once help or an error has been printed.
-pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, ExitCode> {
+/// The job, or else help or an error to print.
+pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, clap::Error> {
     llvm_flags::parse(command(), words, |matches, command| job(&matches?, command))
 }
 

@@ -1,58 +1,12 @@
-//! `tf-mlir-translate`: takes TensorFlow's flags and prints TensorFlow's bytes.
+//! The executable of `tf-mlir-translate`. The command is a module, because the Python wheel has it too.
 
-mod arguments;
+#[path = "mod.rs"]
+mod command;
 #[path = "../shared/llvm_flags.rs"]
 mod llvm_flags;
 #[path = "../shared/mod.rs"]
 mod shared;
 
-use std::mem::ManuallyDrop;
-use std::process::ExitCode;
-
-use graphdef::compat;
-
-use arguments::{Job, Mode};
-use shared::report::{Failure, warn};
-use shared::{input, is_dash, output};
-
-fn run(mut job: Job) -> Result<ExitCode, Failure> {
-    if let Some(path) = &job.debug_info {
-        job.flags.debug_info = input::read(path)?;
-    }
-    // Exiting frees them faster.
-    let (mut translations, mut has_failed) = (ManuallyDrop::new(Vec::new()), false);
-    let outcomes = match job.mode {
-        Mode::File(direction) => compat::translate(input::read(&job.input)?, direction, &job.flags),
-        Mode::Folder(_) if is_dash(&job.input) => {
-            return Err(Failure::because(&job.input, "a SavedModel is a folder; give its path"));
-        }
-        Mode::Folder(mode) => vec![compat::translate_saved_model(&job.input, mode, &job.flags)],
-    };
-    for outcome in outcomes {
-        match outcome {
-            Ok(translation) => translations.push(translation),
-            Err(error) => {
-                Failure::new(&job.input, error).report();
-                has_failed = true;
-            }
-        }
-    }
-    // A test reads the pieces that worked from standard output, but a file is written whole or not at all.
-    if !has_failed || is_dash(&job.output) {
-        if job.flags.binary && output::is_terminal(&job.output) {
-            return Err(Failure::because(&job.input, "binary is not written to a terminal; give -o FILE"));
-        }
-        let write =
-            |out: &mut dyn std::io::Write| translations.iter().map(|translation| translation.write(out)).collect();
-        let warnings: Vec<_> = output::write(&job.output, &job.input, write)?;
-        warn(&job.input, &warnings.concat());
-    }
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn main() -> ExitCode {
-    match arguments::parse(std::env::args_os()) {
-        Ok(job) => shared::run(|| run(job)),
-        Err(status) => status,
-    }
+fn main() -> std::process::ExitCode {
+    command::main(std::env::args_os())
 }

@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, ArgMatches, Command};
@@ -48,8 +47,8 @@ fn pass_flag(pass: &Pass) -> Arg {
         .help_heading("Passes, which run in the order of their flags")
 }
 
-/// The job, or else the status to exit with once help or an error has been printed.
-pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, ExitCode> {
+/// The job, or else help or an error to print.
+pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Job, clap::Error> {
     let command = llvm_flags::command("tf-opt")
         .about("Runs passes on MLIR as TensorFlow's tool of this name does")
         .after_help(AFTER_HELP)

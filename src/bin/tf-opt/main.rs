@@ -1,40 +1,13 @@
-//! `tf-opt`: runs TensorFlow's passes and prints TensorFlow's bytes.
+//! The executable of `tf-opt`. The command is a module, because the Python wheel has it too.
 
-mod arguments;
+#[path = "mod.rs"]
+mod command;
 #[path = "../shared/llvm_flags.rs"]
 mod llvm_flags;
 #[path = "../shared/mod.rs"]
 #[allow(dead_code, reason = "this command has no warnings")]
 mod shared;
 
-use std::io::{self, Write};
-use std::mem::ManuallyDrop;
-use std::process::ExitCode;
-
-use graphdef::compat;
-
-use arguments::Job;
-use shared::report::Failure;
-use shared::{input, is_dash, output};
-
-fn run(job: Job) -> Result<ExitCode, Failure> {
-    // Exiting frees it faster.
-    let mut outcome =
-        ManuallyDrop::new(compat::opt(input::read(&job.input)?, &job.input.to_string_lossy(), &job.flags));
-    // With standard error closed there is nowhere left to complain.
-    let _ = io::stderr().write_all(&outcome.log);
-    let has_failed = !outcome.errors.is_empty();
-    outcome.errors.drain(..).for_each(|error| Failure::new(&job.input, error).report());
-    // A test reads the parts that worked from standard output, but a file is written whole or not at all.
-    if !has_failed || is_dash(&job.output) {
-        output::write(&job.output, &job.input, |out| outcome.write(out))?;
-    }
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
-}
-
-fn main() -> ExitCode {
-    match arguments::parse(std::env::args_os()) {
-        Ok(job) => shared::run(|| run(job)),
-        Err(status) => status,
-    }
+fn main() -> std::process::ExitCode {
+    command::main(std::env::args_os())
 }

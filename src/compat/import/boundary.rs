@@ -12,7 +12,7 @@ use crate::proto::DataType;
 use crate::translate::import::Entry;
 
 fn find(names: &HashMap<&str, NodeId>, name: &str, message: impl FnOnce() -> String) -> Result<NodeId> {
-    names.get(name).copied().ok_or_else(|| Error::new(message()).with_hint(nearest(name, names.keys().copied())))
+    names.get(name).copied().ok_or_else(|| Error::new(message()).not_found(nearest(name, names.keys().copied())))
 }
 
 fn find_node(names: &HashMap<&str, NodeId>, tensor: &str) -> Result<NodeId> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::base::error::{Error, Result, bail, quoted};
+use crate::base::error::{Error, Result, quoted};
 use crate::proto::{DataType, Dims};
 
 /// A tensor that becomes an input: a Placeholder, or in MLIR an argument of `@main`.
@@ -17,8 +17,19 @@ pub struct Input {
 }
 
 impl Input {
-    pub(crate) fn named(tensor: &str) -> Self {
+    /// The tensor `NAME[:PORT]`, with the type that the graph gives it.
+    pub fn named(tensor: &str) -> Self {
         Self { tensor: tensor.to_owned(), dtype: None, dims: None }
+    }
+
+    /// The same tensor with this dtype.
+    pub fn with_dtype(self, dtype: DataType) -> Self {
+        Self { dtype: Some(dtype), ..self }
+    }
+
+    /// The same tensor with this shape. `None` is any rank, and a negative size is any size.
+    pub fn with_shape(self, shape: Option<&[i64]>) -> Self {
+        Self { dims: Some(shape.map(|sizes| sizes.iter().map(|&size| size.max(-1)).collect())), ..self }
     }
 
     /// The same type for another tensor.
@@ -49,11 +60,11 @@ impl FromStr for Input {
             None if shape.is_empty() && !dtype.is_empty() => None,
             Some("*") => Some(None),
             Some(list) if let Some(dims) = list.split_terminator(',').map(dim).collect() => Some(Some(dims)),
-            _ => bail!("expected a type such as f32[1,?,3] after '='"),
+            _ => return Err(Error::new("expected a type such as f32[1,?,3] after '='").bad_argument()),
         };
         Ok(Self {
             tensor: tensor.to_owned(),
-            dtype: (!dtype.is_empty()).then(|| dtype_named(dtype)).transpose()?,
+            dtype: (!dtype.is_empty()).then(|| dtype_named(dtype)).transpose().map_err(Error::bad_argument)?,
             dims,
         })
     }

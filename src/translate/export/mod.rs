@@ -69,7 +69,7 @@ fn entry_function(ir: &Ir, functions: &[Operation], entry: &str) -> Result<Opera
         let hint =
             if entry == "main" { Some(format!("it has {}", quoted_list(names()))) } else { nearest(entry, names()) };
         Error::new(format!("the module has no function {}", quoted(entry)))
-            .with_hint(hint.filter(|_| !functions.is_empty()))
+            .not_found(hint.filter(|_| !functions.is_empty()))
             .with_option("entry")
     })
 }

@@ -132,7 +132,7 @@ impl<'a> Wanted<'a> {
         let known = std::cell::LazyCell::new(|| HashSet::from_iter(offered.clone()));
         match self.list.iter().find(|name| !known.contains(name.as_str())) {
             Some(name) => Err(Error::new(format!("the model has no {kind} {}", quoted(name)))
-                .with_hint(nearest(name, offered.clone()))),
+                .not_found(nearest(name, offered.clone()))),
             None => Ok(()),
         }
     }

@@ -1,0 +1,248 @@
+//! A model: opening it, asking about it, changing a copy, and writing it.
+
+use std::path::PathBuf;
+
+use graphdef::compat::{SavedModelMode, SavedModelOptions};
+use graphdef::inspect::{self, CheckOptions, DrawOptions, NodeFilter, Severity};
+use graphdef::{
+    Checkpoint, ConvertOptions, EditOptions, Encoding, FreezeOptions, ImportOptions, SaveOptions, Warning, files,
+};
+use pyo3::prelude::*;
+use serde_json::json;
+
+use crate::boundary::{Options, bad_argument, document, json, run, written};
+use crate::source::{Source, disk, read_options};
+use crate::tensor::Value;
+
+/// It never changes, so any number of threads may use it.
+#[pyclass(frozen, module = "graphdef._native")]
+pub struct Model {
+    pub model: graphdef::Model,
+    /// The file that it or its original came from, for messages.
+    pub file: Option<PathBuf>,
+}
+
+impl Model {
+    pub fn run<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&graphdef::Model, &mut Vec<Warning>) -> graphdef::Result<T> + Send,
+    ) -> PyResult<T> {
+        run(py, self.file.as_deref(), |warnings| work(&self.model, warnings))
+    }
+
+    /// What `change` makes of a copy, which shares the weights. Only the warnings that it adds are given.
+    fn changed<T: Send>(
+        &self,
+        py: Python<'_>,
+        change: impl FnOnce(graphdef::Model) -> graphdef::Result<(graphdef::Model, T)> + Send,
+    ) -> PyResult<(Self, T)> {
+        self.run(py, |original, warnings| {
+            let (model, report) = change(original.clone())?;
+            warnings.extend(added(original, model.warnings()));
+            Ok((Self { model, file: self.file.clone() }, report))
+        })
+    }
+}
+
+/// Those of `warnings` that `original` has not given already.
+pub fn added(original: &graphdef::Model, warnings: &[Warning]) -> Vec<Warning> {
+    warnings.strip_prefix(original.warnings()).unwrap_or(warnings).to_vec()
+}
+
+#[pymethods]
+impl Model {
+    #[staticmethod]
+    fn load(py: Python<'_>, source: Source, options: Options) -> PyResult<Self> {
+        let (reading, may_map) = (read_options(py, &options)?, options.get("mmap")?);
+        let (file, checkpoint) = (source.path(), options.get::<Option<PathBuf>>("checkpoint")?);
+        let checkpoint = checkpoint.map(|path| run(py, Some(&path), |_| Checkpoint::open_in(disk(may_map), &path)));
+        let checkpoint = checkpoint.transpose()?;
+        let model = run(py, file.as_deref(), |warnings| {
+            let mut model = source.find(may_map)?.decode(&reading)?;
+            warnings.extend_from_slice(model.warnings());
+            checkpoint.into_iter().for_each(|checkpoint| model.set_checkpoint(checkpoint));
+            Ok(model)
+        })?;
+        Ok(Self { model, file })
+    }
+
+    fn kind(&self) -> &'static str {
+        self.model.written_container().name()
+    }
+
+    fn file(&self) -> Option<&std::ffi::OsStr> {
+        self.file.as_deref().map(std::path::Path::as_os_str)
+    }
+
+    fn summary(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |model, _| json(document(inspect::summarize(model))))
+    }
+
+    fn check(&self, py: Python<'_>, options: Options) -> PyResult<String> {
+        let mut checking = CheckOptions::default();
+        (checking.deep, checking.safe) = (options.get("deep")?, options.get("safe")?);
+        self.run(py, |model, _| {
+            let findings = inspect::check_with(model, &checking);
+            let error_count = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+            json(document(json!({
+                "file": self.file.as_ref().map(|file| file.to_string_lossy()),
+                "error_count": error_count,
+                "warning_count": findings.len() - error_count,
+                "findings": findings,
+            })))
+        })
+    }
+
+    fn nodes(&self, py: Python<'_>, options: Options) -> PyResult<String> {
+        let mut filter = NodeFilter::default();
+        (filter.ops, filter.name) = (options.get("op")?, options.get("name")?);
+        (filter.function, filter.signature) = (options.get("function")?, options.get("signature")?);
+        (filter.everywhere, filter.serving) = (options.get("everywhere")?, !options.get::<bool>("main")?);
+        self.run(py, |model, warnings| {
+            warnings.extend(inspect::no_match_remark(model, &filter)?);
+            json(Vec::from_iter(inspect::nodes(model, &filter)?.map(document)))
+        })
+    }
+
+    fn diff(&self, py: Python<'_>, other: &Self) -> PyResult<String> {
+        self.run(py, |model, warnings| {
+            let comparison = inspect::compare(model, &other.model)?;
+            warnings.extend(comparison.warnings);
+            json(document(json!({"same": comparison.differences.is_empty(), "differences": comparison.differences})))
+        })
+    }
+
+    fn draw(&self, py: Python<'_>, options: Options) -> PyResult<Vec<u8>> {
+        let mut drawing = DrawOptions::default();
+        (drawing.function, drawing.signature) = (options.get("function")?, options.get("signature")?);
+        (drawing.depth, drawing.around) = (options.get("depth")?, options.get("around")?);
+        drawing.everything = options.get("everything")?;
+        let (is_dot, path) = (options.get("dot")?, options.get::<Option<PathBuf>>("path")?);
+        self.run(py, |model, _| {
+            let drawing = inspect::draw(model, &drawing)?;
+            let text = written(|out| if is_dot { drawing.write_dot(out) } else { drawing.write_svg(out) })?;
+            path.iter().try_for_each(|path| files::write_file(path, |out| Ok(out.write_all(&text)?)))?;
+            Ok(text)
+        })
+    }
+
+    fn freeze(&self, py: Python<'_>, options: Options) -> PyResult<(Self, String)> {
+        let freezing = freeze_options(&options)?;
+        self.changed(py, |model| {
+            let frozen = model.freeze(&freezing)?;
+            Ok((frozen.model, json(document(frozen.report))?))
+        })
+    }
+
+    fn edit(&self, py: Python<'_>, options: Options) -> PyResult<(Self, String)> {
+        let mut edits = EditOptions::default();
+        (edits.replace, edits.rename) = (options.get("replace")?, options.get("rename")?);
+        (edits.inputs, edits.outputs) = (options.parsed("inputs")?, options.get("outputs")?);
+        (edits.batch, edits.inline) = (options.parsed("batch")?.pop(), options.get("inline")?);
+        (edits.simplify, edits.legacy_ops) = (options.get("simplify")?, options.get("legacy_ops")?);
+        (edits.half_weights, edits.clear_devices) = (options.get("half_weights")?, options.get("clear_devices")?);
+        let values: Vec<(String, Value)> = options.get("set")?;
+        self.changed(py, |model| {
+            for (name, value) in values {
+                edits.set.push((name, value.into_new_value()?));
+            }
+            let edited = model.edit(&edits)?;
+            Ok((edited.model, json(document(edited.report))?))
+        })
+    }
+
+    fn strip_default_attrs(&self, py: Python<'_>) -> PyResult<Self> {
+        let strip = |mut model: graphdef::Model| {
+            model.strip_default_attrs();
+            Ok((model, ()))
+        };
+        Ok(self.changed(py, strip)?.0)
+    }
+
+    fn to_graph_def(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(self.changed(py, |model| Ok((model.into_graph_def(), ())))?.0)
+    }
+
+    /// Also gives the outputs that it had to guess.
+    fn to_saved_model(&self, py: Python<'_>, options: Options) -> PyResult<(Self, Vec<String>)> {
+        let (inputs, outputs): (Vec<String>, Vec<String>) = (options.get("inputs")?, options.get("outputs")?);
+        self.changed(py, |model| {
+            let must_guess = outputs.is_empty() && !model.has_signature();
+            let guessed = if must_guess { inspect::likely_outputs(&model) } else { Vec::new() };
+            Ok((model.into_saved_model(&inputs, if must_guess { &guessed } else { &outputs })?, guessed))
+        })
+    }
+
+    fn with_graph_of(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
+        Ok(self.changed(py, |model| Ok((model.with_graph_of(other.model.clone())?, ())))?.0)
+    }
+
+    fn to_mlir(&self, py: Python<'_>, options: Options) -> PyResult<Vec<u8>> {
+        let mut importing = ImportOptions::default();
+        (importing.inputs, importing.outputs) = (options.parsed("inputs")?, options.get("outputs")?);
+        (importing.signature, importing.functional) = (options.get("signature")?, options.get("functional")?);
+        let freezing = options.get::<bool>("freeze")?.then(|| freeze_options(&options)).transpose()?;
+        importing.infer_shapes = options.get("infer_shapes")?;
+        importing.simplify = freezing.is_none() && options.get("simplify")?;
+        let whole = saved_model_options(py, &options)?;
+        self.run(py, |model, warnings| {
+            let module = match (&whole, &freezing) {
+                (Some(whole), _) => model.clone().import_saved_model(whole)?,
+                (None, Some(freezing)) => {
+                    let frozen = model.clone().freeze(freezing)?;
+                    warnings.extend(added(model, frozen.model.warnings()));
+                    frozen.import(&importing)?
+                }
+                (None, None) => model.clone().import(&importing)?,
+            };
+            warnings.extend(added(model, module.warnings()));
+            written(|out| module.print(out))
+        })
+    }
+
+    fn to_bytes(&self, py: Python<'_>, options: Options) -> PyResult<Vec<u8>> {
+        let (encoding, keep_container) = (options.encoding()?, options.get("keep_container")?);
+        let write = if keep_container { graphdef::Model::write_container } else { graphdef::Model::write };
+        self.run(py, |model, warnings| {
+            written(|out| write(model, encoding.unwrap_or(Encoding::Binary), out).map(|new| warnings.extend(new)))
+        })
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, options: Options) -> PyResult<()> {
+        let mut saving = SaveOptions::default();
+        saving.encoding = options.encoding()?;
+        self.run(py, |model, warnings| model.save(&path, &saving).map(|new| warnings.extend(new)))
+    }
+}
+
+fn freeze_options(options: &Options) -> PyResult<FreezeOptions> {
+    let mut freezing = FreezeOptions::default();
+    (freezing.inputs, freezing.outputs) = (options.parsed("inputs")?, options.get("outputs")?);
+    (freezing.signature, freezing.simplify) = (options.get("signature")?, options.get("simplify")?);
+    (freezing.keep_variables, freezing.asset_folder) = (options.get("keep_variables")?, options.get("asset_folder")?);
+    Ok(freezing)
+}
+
+fn saved_model_options(py: Python<'_>, options: &Options) -> PyResult<Option<SavedModelOptions>> {
+    let mut whole = SavedModelOptions::default();
+    whole.exported_names = options.get("exported_names")?;
+    whole.mode = match options.get::<Option<String>>("saved_model")?.as_deref() {
+        None => return Ok(None),
+        Some("signatures") => SavedModelMode::Signatures,
+        Some("signatures-lite") => SavedModelMode::SignaturesLite,
+        Some("object-graph") => SavedModelMode::ObjectGraph,
+        Some(other) => return Err(bad_argument(py, &format!("there is no SavedModel mode {other:?}"))),
+    };
+    Ok(Some(whole))
+}
+
+#[pyfunction]
+pub fn convert(py: Python<'_>, source: Source, options: Options) -> PyResult<Vec<u8>> {
+    let mut converting = ConvertOptions::default();
+    (converting.tags, converting.keep_container) = (options.get("tags")?, options.get("keep_container")?);
+    let encoding = options.encoding()?.unwrap_or(Encoding::Binary);
+    run(py, source.path().as_deref(), |warnings| {
+        written(|out| source.find(true)?.convert(&converting, encoding, out).map(|new| warnings.extend(new)))
+    })
+}

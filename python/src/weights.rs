@@ -1,0 +1,105 @@
+//! The weights of a model or of a checkpoint.
+
+use std::path::PathBuf;
+
+use graphdef::files;
+use graphdef::inspect::{self, Constant, Weight, WeightFilter, WeightsFormat};
+use pyo3::prelude::*;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::boundary::{Options, bad_argument, document, json, run};
+use crate::model::Model;
+use crate::source::{disk, read_options};
+use crate::tensor::Tensor;
+
+#[pyclass(frozen, module = "graphdef._native")]
+pub struct Weights {
+    weights: inspect::Weights,
+    /// What [`Self::all`] gives.
+    listed: Vec<Weight>,
+    file: Option<PathBuf>,
+}
+
+impl Weights {
+    fn new(weights: inspect::Weights, file: Option<PathBuf>) -> graphdef::Result<Self> {
+        Ok(Self { listed: weights.list(&WeightFilter::default())?, weights, file })
+    }
+}
+
+#[pymethods]
+impl Weights {
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf, options: Options) -> PyResult<Self> {
+        let (reading, may_map) = (read_options(py, &options)?, options.get("mmap")?);
+        run(py, Some(&path), |warnings| {
+            let weights = inspect::Weights::open_in(disk(may_map), &path, &reading)?;
+            warnings.extend_from_slice(weights.warnings());
+            Self::new(weights, Some(path.clone()))
+        })
+    }
+
+    #[staticmethod]
+    fn of_model(py: Python<'_>, model: &Model) -> PyResult<Self> {
+        model.run(py, |inner, _| Self::new(inspect::Weights::of_model(inner.clone())?, model.file.clone()))
+    }
+
+    /// The key of each weight, and its variable.
+    fn all(&self, py: Python<'_>) -> PyResult<Vec<(&str, Option<&str>)>> {
+        run(py, self.file.as_deref(), |warnings| {
+            warnings.extend(self.weights.remarks(&WeightFilter::default())?);
+            Ok(self.listed.iter().map(|weight| (&*weight.key, weight.variable.as_deref())).collect())
+        })
+    }
+
+    /// The weight at this place of [`Self::all`].
+    fn read(&self, py: Python<'_>, index: usize) -> PyResult<Tensor> {
+        run(py, self.file.as_deref(), |_| Tensor::new(self.weights.read(&self.listed[index])?))
+    }
+
+    fn find(&self, py: Python<'_>, name: &str) -> PyResult<Tensor> {
+        run(py, self.file.as_deref(), |_| Tensor::new(self.weights.get(name, None)?.tensor().clone()))
+    }
+
+    fn describe(&self, py: Python<'_>, name: &str, options: Options) -> PyResult<String> {
+        #[derive(Serialize)]
+        struct Report<'a> {
+            #[serde(flatten)]
+            constant: &'a Constant,
+            statistics: Option<inspect::Statistics>,
+            values: Vec<serde_json::Value>,
+        }
+        let (function, most): (Option<String>, _) = (options.get("function")?, options.get("values")?);
+        run(py, self.file.as_deref(), |_| {
+            let constant = &self.weights.get(name, function.as_deref())?;
+            let values = constant.values().take(most).collect();
+            json(document(Report { constant, statistics: constant.statistics(), values }))
+        })
+    }
+
+    fn summary(&self, py: Python<'_>, options: Options) -> PyResult<String> {
+        let filter = filter(&options)?;
+        run(py, self.file.as_deref(), |warnings| {
+            let listed = self.weights.list(&filter)?;
+            warnings.extend(self.weights.remarks(&filter)?);
+            let bytes = listed.iter().map(|weight| weight.bytes).fold(0, u64::saturating_add);
+            json(document(json!({"weights": listed, "bytes": bytes})))
+        })
+    }
+
+    fn save(&self, py: Python<'_>, path: PathBuf, options: Options) -> PyResult<()> {
+        let (filter, format) = (filter(&options)?, WeightsFormat::of_path(&path));
+        let format = format.ok_or_else(|| bad_argument(py, "weights are saved as .npz, .safetensors or .npy"))?;
+        run(py, self.file.as_deref(), |warnings| {
+            let listed = self.weights.list(&filter)?;
+            warnings.extend(self.weights.remarks(&filter)?);
+            files::write_file(&path, |out| self.weights.write(&listed, format, out)).map(|new| warnings.extend(new))
+        })
+    }
+}
+
+fn filter(options: &Options) -> PyResult<WeightFilter> {
+    let mut filter = WeightFilter::default();
+    (filter.name, filter.constants) = (options.get("name")?, options.get("constants")?);
+    Ok(filter)
+}
