@@ -22,7 +22,7 @@ Values = dict[str, Any]
 ROOT = Path(__file__).resolve().parent.parent
 MODES = ["signaturedefs-to-mlir", "signaturedefs-to-mlir-lite", "objectgraph-to-mlir"]
 EXAMPLE = tf.train.Example(features={"feature": {key: {"float_list": {"value": [1.5]}} for key in ("x", "x2")}})
-TENSORFLOW_ERRORS = (tf.errors.OpError, KeyError, ValueError, TypeError, RuntimeError, OSError)
+TENSORFLOW_ERRORS = (tf.errors.OpError, KeyError, ValueError, TypeError, RuntimeError, OSError, AttributeError)
 
 
 class Failure(Exception):
@@ -110,7 +110,7 @@ def compare_signatures(original: Path, returned: Path) -> int:
 
 
 def compare_functions(original: Path, returned: Path) -> int:
-    """Each function of the root object that has one trace, and takes tensors by position."""
+    """Each function of the root object that has one trace. Its inputs and outputs go by the order of their keys."""
     try:
         root = tf.saved_model.load(str(original))
     except TENSORFLOW_ERRORS as error:
@@ -118,15 +118,15 @@ def compare_functions(original: Path, returned: Path) -> int:
     after, count = Server(returned), 0
     for key in after.signatures:
         traces = getattr(getattr(root, key, None), "concrete_functions", [])
-        if len(traces) != 1 or not all(name.removeprefix("input_").isdigit() for name in after.inputs(key)):
-            continue
-        for values in samples(after.inputs(key)):
+        for values in samples(after.inputs(key)) if len(traces) == 1 else []:
             try:
-                wanted = tf.nest.flatten(traces[0](*map(tf.constant, values.values())))
+                tensors = [tf.constant(value) for value in values.values()]
+                positional, keywords = tf.nest.pack_sequence_as(traces[0].structured_input_signature, tensors)
+                wanted = traces[0](*positional, **keywords)
             except TENSORFLOW_ERRORS:
                 continue
             found = after.call(key, values)
-            for value, name in zip(wanted, sorted(found), strict=True):
+            for value, name in zip(tf.nest.flatten(wanted), sorted(found), strict=True):
                 compare(f"{key} {name}", value, found[name])
             count += 1
             break
@@ -140,7 +140,7 @@ def check_model(binaries: Path, folder: Path, mode: str) -> str:
         run(binaries / "graphdef", "export", module, "--format", "saved-model", "--files-from", folder, "-o", returned)
         count = (compare_functions if mode.startswith("objectgraph") else compare_signatures)(folder, returned)
     if not count:
-        raise Skip("it loads, and no made-up input runs in the original")
+        raise Skip("it loads, and the original has nothing that runs on made-up inputs")
     return f"{count} compared"
 
 
