@@ -57,6 +57,8 @@ def samples(specs: dict[str, Any]) -> Iterator[Values]:
 
 def compare(what: str, wanted: Any, found: Any) -> None:
     wanted, found = np.asarray(wanted), np.asarray(found)
+    if wanted.dtype.kind in "SO":
+        wanted, found = wanted.astype(object), found.astype(object)
     if (wanted.shape, wanted.dtype) != (found.shape, found.dtype):
         raise Failure(f"{what} is {found.dtype}{found.shape}, not {wanted.dtype}{wanted.shape}")
     is_close = wanted.dtype.kind == "f" and np.allclose(wanted, found, rtol=1e-5, atol=1e-6, equal_nan=True)
@@ -85,7 +87,7 @@ class Server:
 
 
 def compare_signatures(original: Path, returned: Path) -> int:
-    """Both are called in the same order, so that those which keep state agree too."""
+    """Those with dense tensors. Both are called in the same order, so that those which keep state agree too."""
     try:
         before = Server(original)
     except TENSORFLOW_ERRORS as error:
@@ -93,8 +95,13 @@ def compare_signatures(original: Path, returned: Path) -> int:
     after, count = Server(returned), 0
     if list(before.signatures) != list(after.signatures):
         raise Failure(f"it has the signatures {list(after.signatures)}")
-    for key in before.signatures:
-        for values in samples(before.inputs(key)):
+    for key, signature in before.signatures.items():
+        if not all(info.name for info in [*signature.inputs.values(), *signature.outputs.values()]):
+            continue
+        for drawn in samples(before.inputs(key)):
+            # Several keys may name one tensor.
+            by_tensor = {signature.inputs[name].name: value for name, value in drawn.items()}
+            values = {name: by_tensor[signature.inputs[name].name] for name in drawn}
             try:
                 wanted = before.call(key, values)
             except TENSORFLOW_ERRORS:

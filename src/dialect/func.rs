@@ -4,6 +4,7 @@ use std::io;
 
 use super::builtin;
 use super::definition::{Count, Definition, ops, require};
+use super::table::is_terminator;
 use super::verifier::Verifier;
 use crate::base::error::Result;
 use crate::ir::{Attribute, AttributeData, Ir, NewOperation, Operation, Type, TypeData};
@@ -175,11 +176,21 @@ fn verify_function(verifier: &Verifier, function: Operation) -> Result<()> {
     require!(verifier, function, fits, "entry block arguments must match the function signature");
     for block in ir.blocks(ir.regions(function)[0]) {
         let Some(last) = ir.last(block) else { return Err(verifier.error(function, "expects a non-empty body")) };
-        if ir.successors(last).is_empty() {
-            require!(verifier, last, ir[last].name == RETURN, "invalid func.func terminator, return expected");
+        // A missing return is reported after any fault of the operation that stands in its place.
+        if is_terminator(ir, last) {
+            verify_end(verifier, last)?;
+        }
+        if ir[last].name == RETURN {
             verifier.same_types(last, ir.operands(last), results, "function")?;
         }
     }
+    Ok(())
+}
+
+/// The last operation of a function's block must return or branch.
+pub(super) fn verify_end(verifier: &Verifier, last: Operation) -> Result<()> {
+    let is_end = verifier.ir[last].name == RETURN || !verifier.ir.successors(last).is_empty();
+    require!(verifier, last, is_end, "invalid func.func terminator, return expected");
     Ok(())
 }
 

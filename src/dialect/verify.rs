@@ -4,8 +4,8 @@
 use super::definition::{Count, Definition, require};
 use super::dominance::Dominators;
 use super::table::definition;
-use super::tf_saved_model;
 use super::verifier::{Rules, Verifier};
+use super::{func, tf_saved_model};
 use crate::base::error::{Error, Result, quoted};
 use crate::base::parallel;
 use crate::ir::{self, Block, Ir, Operation, Region, Source, SymbolTable, Value};
@@ -49,7 +49,12 @@ impl<'a> Walk<'a> {
         for (index, &operand) in ir.operands(operation).iter().enumerate() {
             self.dominates(operand, operation, index)?;
         }
-        ir.regions(operation).iter().try_for_each(|&region| self.region(operation, region))
+        ir.regions(operation).iter().try_for_each(|&region| self.region(operation, region))?;
+        if ir[operation].name == func::FUNC {
+            let mut ends = ir.blocks(ir.regions(operation)[0]).filter_map(|block| ir.last(block));
+            ends.try_for_each(|last| func::verify_end(&self.verifier, last))?;
+        }
+        Ok(())
     }
 
     fn region(&mut self, owner: Operation, region: Region) -> Result<()> {

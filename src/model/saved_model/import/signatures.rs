@@ -87,7 +87,12 @@ impl Source<'_> {
         for (name, leaf) in signature.inputs.iter().flat_map(|(key, info)| leaves(key, info)) {
             let tensor = self.tensor(name, "input")?;
             let argument = excerpt.draft.add_input(&self.body[tensor.node].name, self.body.dtype(tensor).base(), leaf);
-            excerpt.feed(tensor, argument);
+            if !excerpt.feed(tensor, argument) {
+                let (key, name) = (quoted(key), quoted(name));
+                offer.warnings.push(Warning::new(format!(
+                    "signature {key} has several keys for the input {name}; the first is read"
+                )));
+            }
             fed.push(name);
         }
         for (name, leaf) in signature.outputs.iter().flat_map(|(key, info)| leaves(key, info)) {
