@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::reach::Reach;
-use super::view::View;
+use super::view::{ByOp, View};
 use crate::graph::{Body, CallGraph, Graph, Node, NodeId, Output, order};
 use crate::ops::{Attr, OpKind, Origin};
 use crate::shapes::{self, Shapes};
@@ -205,6 +205,7 @@ impl Site<'_> {
 
 #[derive(Default)]
 struct Work<'a> {
+    formulas: ByOp<Option<Formula>>,
     counted: Vec<Site<'a>>,
     uncounted: Vec<UncountedNode>,
 }
@@ -242,7 +243,7 @@ impl<'a> Work<'a> {
 
     fn add(&mut self, view: View<'a>, id: NodeId, runs: Option<u64>) {
         let op = &view.body[id].op;
-        let reason = match (Formula::of(&op.name).filter(|_| op.origin != Origin::Function), runs) {
+        let reason = match (self.formulas.get(&view.body[id], Formula::of).filter(|_| op.origin != Origin::Function), runs) {
             (None, _) if matches!(op.origin, Origin::Unknown | Origin::Custom) => "its op is not TensorFlow's",
             (None, _) => return,
             (Some(Formula::Unknown), _) => "there is no formula for its op",

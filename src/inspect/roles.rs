@@ -1,7 +1,8 @@
 //! Tells the nodes that compute a model's answer from those that train, save and watch it.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
+use super::view::ByOp;
 use crate::graph::order::{self, Adjacency};
 use crate::graph::{Body, CallGraph, Function, Graph, Node, NodeId};
 use crate::ops::OpKind;
@@ -38,8 +39,8 @@ impl Roles {
         let mut is_placed = vec![false; body.nodes.len()];
         order.iter().for_each(|id| is_placed[id.index()] = true);
         order.extend(body.ids().filter(|id| !is_placed[id.index()]));
-        let savers = saver_functions(graph);
-        let roles = body.nodes.iter().map(|node| own_role(body, node, &savers)).collect();
+        let mut judge = Judge { body, savers: saver_functions(graph), by_op: ByOp::default(), by_scope: HashMap::default() };
+        let roles = body.nodes.iter().map(|node| judge.role(node)).collect();
         let mut roles = Self { roles, readers, order };
         roles.spread_forward(body);
         roles.spread_backward(body);
@@ -159,23 +160,49 @@ pub fn without_number(name: &str) -> &str {
     name.trim_end_matches(|letter: char| letter.is_ascii_digit()).strip_suffix('_').unwrap_or(name)
 }
 
-fn own_role(body: &Body, node: &Node, savers: &HashSet<&str>) -> Role {
-    let scopes = node.name.rsplit_once('/').into_iter().flat_map(|(scopes, _)| scopes.split('/'));
-    match &*node.op.name {
-        op if is_saver_op(op) || node.functions().any(|name| savers.contains(name)) => Role::Saver,
-        op if op.trim_start_matches("Resource").trim_start_matches("Sparse").starts_with("Apply") => Role::Training,
+/// Tells a node's role from the node alone. Many nodes share an op or a name scope, so each is judged once.
+struct Judge<'a> {
+    body: &'a Body,
+    savers: HashSet<&'a str>,
+    by_op: ByOp<Option<Role>>,
+    by_scope: HashMap<&'a str, Option<Role>>,
+}
+
+impl<'a> Judge<'a> {
+    fn role(&mut self, node: &'a Node) -> Role {
+        let of_op = self.by_op.get(node, op_role);
+        let calls_saver = !self.savers.is_empty() && node.functions().any(|name| self.savers.contains(name));
+        let is_optimizer = of_op == Some(Role::Training) && node.op.name != "SymbolicGradient";
+        match &*node.op.name {
+            _ if calls_saver || of_op == Some(Role::Saver) => Role::Saver,
+            _ if is_optimizer => Role::Training,
+            _ if let Some(role) = self.role_of_scopes(node) => role,
+            "Assign" | "AssignVariableOp" if is_initializer(self.body, node) => Role::Initializer,
+            "Equal" if compares_classes(self.body, node) => Role::Loss,
+            _ => of_op.unwrap_or(Role::Model),
+        }
+    }
+
+    fn role_of_scopes(&mut self, node: &'a Node) -> Option<Role> {
+        let scopes = &node.name[..memchr::memrchr(b'/', node.name.as_bytes())?];
         // An optimizer that is built inside a loss's scope puts its own scopes there.
-        _ if let Some(role) = scopes.filter_map(scope_role).min_by_key(|&role| role == Role::Loss) => role,
+        let judge = || scopes.split('/').filter_map(scope_role).min_by_key(|&role| role == Role::Loss);
+        *self.by_scope.entry(scopes).or_insert_with(judge)
+    }
+}
+
+fn op_role(op: &str) -> Option<Role> {
+    Some(match op {
+        _ if is_saver_op(op) => Role::Saver,
+        _ if op.trim_start_matches("Resource").trim_start_matches("Sparse").starts_with("Apply") => Role::Training,
         "SymbolicGradient" => Role::Training,
         "Assert" => Role::Assertion,
-        "Assign" | "AssignVariableOp" if is_initializer(body, node) => Role::Initializer,
         "IsVariableInitialized" | "VarIsInitializedOp" | "MakeIterator" | "IteratorToStringHandle" => Role::Initializer,
-        "Equal" if compares_classes(body, node) => Role::Loss,
-        op if op.starts_with("InitializeTable") || op.starts_with("LookupTableImport") => Role::Initializer,
-        op if op.contains("Summary") => Role::Summary,
-        op if op.ends_with("CrossEntropyWithLogits") || op.starts_with("CTCLoss") => Role::Loss,
-        _ => Role::Model,
-    }
+        _ if op.starts_with("InitializeTable") || op.starts_with("LookupTableImport") => Role::Initializer,
+        _ if op.contains("Summary") => Role::Summary,
+        _ if op.ends_with("CrossEntropyWithLogits") || op.starts_with("CTCLoss") => Role::Loss,
+        _ => return None,
+    })
 }
 
 /// Whether the node holds a predicted class against a label, and not against a constant.
@@ -192,8 +219,9 @@ fn is_initializer(body: &Body, assign: &Node) -> bool {
 
 /// The role that TensorFlow's libraries, or custom, give a name scope.
 fn scope_role(scope: &str) -> Option<Role> {
-    let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(without_number(scope)));
-    match without_number(scope) {
+    let scope = without_number(scope);
+    let is_any = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(scope));
+    match scope {
         "gradients" | "gradient_tape" => Some(Role::Training),
         "save" => Some(Role::Saver),
         "Initializer" | "report_uninitialized_variables" | "report_uninitialized_resources" => Some(Role::Initializer),

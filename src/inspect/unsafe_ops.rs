@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::reach::{Reach, nodes_named, served_tensors};
-use super::view::View;
+use super::view::{ByOp, View};
 use crate::Model;
 use crate::graph::{Node, NodeId};
 use crate::ops::Attr;
@@ -131,9 +131,9 @@ pub struct UnsafeOp {
 /// Every such node, in functions too, but for those with which the container's saver does its work.
 pub(super) fn find(model: &Model) -> Vec<UnsafeOp> {
     let saver = std::cell::LazyCell::new(|| SaverWork::of(model));
-    let mut found = Vec::new();
+    let (mut found, mut hazards) = (Vec::new(), ByOp::default());
     for view in View::all(&model.graph) {
-        for (id, node) in view.nodes().filter(|(_, node)| Hazard::of_op(node.builtin_op()).is_some()) {
+        for (id, node) in view.nodes().filter(|(_, node)| hazards.get(node, Hazard::of_op).is_some()) {
             let is_savers = || saver.as_ref().is_some_and(|saver| saver.covers(view, id));
             let Some(hazard) = Hazard::of(view, node).filter(|_| !is_savers()) else { continue };
             found.push(UnsafeOp {

@@ -2,11 +2,13 @@
 
 use std::fmt;
 
+use foldhash::HashMap;
 use regex_lite::Regex;
 use serde::Serialize;
 
 use crate::base::error::{Error, Result, nearest, quoted};
 use crate::graph::{Body, Function, Graph, Node, NodeId, Output, split_port};
+use crate::ops::Id;
 use crate::proto::DataType;
 use crate::shapes::Shapes;
 
@@ -106,4 +108,19 @@ pub(super) fn name_pattern(pattern: &str) -> Result<Regex> {
     Regex::new(pattern).map_err(|cause| {
         Error::new(format!("{} is not a valid regular expression: {cause}", quoted(pattern))).bad_argument()
     })
+}
+
+/// What follows from the name of a node's op, worked out once for each op.
+pub(super) struct ByOp<T>(HashMap<Id, T>);
+
+impl<T> Default for ByOp<T> {
+    fn default() -> Self {
+        Self(HashMap::default())
+    }
+}
+
+impl<T: Copy> ByOp<T> {
+    pub fn get(&mut self, node: &Node, work: impl FnOnce(&str) -> T) -> T {
+        *self.0.entry(node.op.id()).or_insert_with(|| work(&node.op.name))
+    }
 }

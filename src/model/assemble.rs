@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use prost::Message;
 
-use super::meta::{INIT_OP_COLLECTIONS, Meta, Siblings};
+use super::meta::Siblings;
 use super::{Model, restores, signatures, variables};
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::checkpoint::Checkpoint;
 use crate::graph::{Body, Graph, Node, NodeId, Output, UniqueNames};
 use crate::ops::Attr;
-use crate::proto::collection_def::{BytesList, Kind, NodeList};
+use crate::proto::collection_def::{BytesList, Kind};
 use crate::proto::container::{Container, Encoding};
 use crate::proto::saver_def::CheckpointFormatVersion;
 use crate::proto::{AssetFileDef, CollectionDef, DataType, SaverDef, SignatureDef, VariableDef};
@@ -49,7 +49,7 @@ impl Model {
             model.meta.asset_defs.push(AssetFileDef { tensor_info, filename: name.clone() });
             model.side_files.assets.insert(name, content);
         }
-        parts.init_op.into_iter().for_each(|node| model.meta.set_init_op(node));
+        parts.init_op.into_iter().for_each(|node| model.meta.set_init_ops(vec![node]));
         model.mark_as_saved_model();
         Ok(model)
     }
@@ -80,7 +80,7 @@ impl Model {
         // What lies beside a bare graph is no part of the SavedModel.
         self.side_files.home = None;
         if has_initializer && !self.meta.has_init_op() {
-            self.meta.set_init_op(tables::INITIALIZER.to_owned());
+            self.meta.set_init_ops(vec![tables::INITIALIZER.to_owned()]);
         }
         self.mark_as_saved_model();
         Ok(self)
@@ -124,13 +124,6 @@ impl Model {
         values.into_iter().for_each(|(name, value)| checkpoint.insert(name, value));
         self.set_checkpoint(checkpoint);
         Ok(())
-    }
-}
-
-impl Meta {
-    fn set_init_op(&mut self, node: String) {
-        let collection = CollectionDef { kind: Some(Kind::NodeList(NodeList { value: vec![node] })) };
-        self.collections.insert(INIT_OP_COLLECTIONS[0].to_owned(), collection);
     }
 }
 

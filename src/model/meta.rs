@@ -127,6 +127,22 @@ impl Meta {
         names.unwrap_or_default().iter().map(String::as_str).collect()
     }
 
+    pub fn set_init_ops(&mut self, nodes: Vec<String>) {
+        let kind = Some(collection_def::Kind::NodeList(collection_def::NodeList { value: nodes }));
+        self.collections.insert(INIT_OP_COLLECTIONS[0].to_owned(), CollectionDef { kind });
+    }
+
+    /// Leaves the object graph out, and returns whether there was one.
+    pub fn drop_object_graph(&mut self) -> bool {
+        let had_one = self.object_graph.take().is_some();
+        // Without one, Python takes the init op's signature for one to call, and fails if that reads an asset.
+        if had_one && self.signatures.contains_key(INIT_OP_SIGNATURE) {
+            self.set_init_ops(self.init_ops().into_iter().map(str::to_owned).collect());
+            self.signatures.remove(INIT_OP_SIGNATURE);
+        }
+        had_one
+    }
+
     /// Whether a SavedModel's loader finds a node to run.
     pub fn has_init_op(&self) -> bool {
         let is_listed = |name: &&str| !self.node_list(name).is_empty();

@@ -80,7 +80,7 @@ impl Model {
                 let is_fed = |info: &TensorInfo| !info.tensor_names().iter().any(|name| names.contains(name));
                 self.meta.asset_defs.retain(|asset| asset.tensor_info.iter().all(is_fed));
                 // It finds an asset by its place in that list.
-                self.meta.object_graph = None;
+                self.meta.drop_object_graph();
                 "those are left out, and so is any object graph"
             }
             Holder::Collection(name) => {
@@ -88,7 +88,7 @@ impl Model {
                 "those entries are left out"
             }
             Holder::ObjectGraph => {
-                self.meta.object_graph = None;
+                self.meta.drop_object_graph();
                 "it is left out, so TensorFlow will load the signatures and no Python objects"
             }
         };

@@ -139,14 +139,11 @@ fn share_sources(variables: &mut [Variable]) {
 
 impl Variable {
     fn of(node: &Node) -> Self {
-        // Each handle with this name makes a variable of its own.
-        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-        let shared_name = node.attr("shared_name").and_then(Attr::text).filter(|name| !["", ANONYMOUS].contains(name));
         // The oldest op wrote an unknown shape as it wrote that of a scalar.
         let is_known = |dims: &Vec<i64>| node.op.name != "Variable" || !dims.is_empty();
         Self {
             name: node.name.clone(),
-            shared_name: shared_name.unwrap_or(&node.name).to_owned(),
+            shared_name: node.storage_name().to_owned(),
             dtype: node.attr("dtype").and_then(Attr::dtype).unwrap_or_default().base(),
             shape: node.attr("shape").and_then(|attr| attr.shape()?.dims()).filter(is_known),
             source: None,

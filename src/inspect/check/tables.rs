@@ -6,18 +6,12 @@ use super::Finding;
 use super::rules::UNFILLED_TABLE;
 use crate::graph::{Node, NodeId};
 use crate::inspect::reach::{Reach, served_tensors};
-use crate::ops::Attr;
 use crate::rewrite::tables;
 use crate::{Container, Model};
 
 /// Unlike a mutable table, such a one fails every lookup until it has been filled.
 fn needs_filling(node: &Node) -> bool {
     matches!(node.builtin_op(), "HashTable" | "HashTableV2")
-}
-
-/// Nodes with one shared name are one table.
-fn identity(node: &Node) -> &str {
-    node.attr("shared_name").and_then(Attr::text).filter(|name| !name.is_empty()).unwrap_or(&node.name)
 }
 
 pub fn findings(model: &Model) -> Vec<Finding> {
@@ -34,14 +28,14 @@ pub fn findings(model: &Model) -> Vec<Finding> {
     let (run, idle): (Vec<tables::Filler>, _) =
         tables::fillers(graph).into_iter().partition(|filler| is_in(&running, filler.node));
     let [mut filled, idle] =
-        [run, idle].map(|fillers| HashSet::from_iter(fillers.iter().map(|filler| identity(&body[filler.table]))));
+        [run, idle].map(|fillers| HashSet::from_iter(fillers.iter().map(|filler| body[filler.table].storage_name())));
     // A function can make a handle of its own to the table that it fills.
     let filling = graph
         .functions
         .iter()
         .map(|function| &function.body.nodes)
         .filter(|nodes| nodes.iter().any(tables::fills_table));
-    filled.extend(filling.flatten().filter(|node| needs_filling(node)).map(identity));
+    filled.extend(filling.flatten().filter(|node| needs_filling(node)).map(Node::storage_name));
     let mut used = HashSet::default();
     for (id, node) in body.iter() {
         for table in node
@@ -52,14 +46,14 @@ pub fn findings(model: &Model) -> Vec<Finding> {
         {
             // An op that is not TensorFlow's can do anything with it.
             if node.builtin_op().is_empty() && node.callee().is_none() {
-                filled.insert(identity(&body[table]));
+                filled.insert(body[table].storage_name());
             }
             used.extend(is_in(&serving, id).then_some(table));
         }
     }
-    let unfilled = body.iter().filter(|(id, node)| used.contains(id) && !filled.contains(identity(node)));
+    let unfilled = body.iter().filter(|(id, node)| used.contains(id) && !filled.contains(node.storage_name()));
     let describe = |(_, table): (NodeId, &Node)| {
-        let message = match idle.contains(identity(table)) {
+        let message = match idle.contains(table.storage_name()) {
             true => "the model's init op does not run the initializer of this table",
             false => "nothing fills this table, so every lookup in it fails",
         };
