@@ -11,8 +11,7 @@ use crate::model::Model;
 use crate::model::meta::{INIT_OP_COLLECTIONS, INIT_OP_SIGNATURE};
 use crate::model::references::Holder;
 use crate::model::signatures;
-use crate::proto::collection_def::{Kind, NodeList};
-use crate::proto::{CollectionDef, TensorInfo, TensorShapeProto};
+use crate::proto::{TensorInfo, TensorShapeProto};
 use crate::shapes;
 
 impl Model {
@@ -61,20 +60,13 @@ impl Model {
 
     /// Python loads a model's functions from its object graph, and not from the main graph. They would not show an edit of that.
     pub(super) fn drop_object_graph(&mut self) {
-        if self.meta.object_graph.take().is_none() {
+        if !self.meta.drop_object_graph() {
             return;
         }
         self.warnings.push(Warning::new(
             "the object graph would not show this edit; it is left out, so TensorFlow will load the signatures and \
              no Python objects",
         ));
-        // Without one, Python takes the init op's signature for one to call, and fails if that reads an asset.
-        if self.meta.signatures.contains_key(INIT_OP_SIGNATURE) {
-            let value = self.meta.init_ops().into_iter().map(str::to_owned).collect();
-            let collection = CollectionDef { kind: Some(Kind::NodeList(NodeList { value })) };
-            self.meta.collections.insert(INIT_OP_COLLECTIONS[0].to_owned(), collection);
-            self.meta.signatures.remove(INIT_OP_SIGNATURE);
-        }
     }
 
     /// Takes a node from the inputs of every signature. Returns whether one had it.

@@ -5,8 +5,8 @@ use serde_json::{Map, Value as Json, json};
 use super::view::sizes;
 use crate::base::error::Result;
 use crate::base::float::FloatFormat;
-use crate::graph::{Node, sharding};
-use crate::ops::Attr;
+use crate::graph::Node;
+use crate::ops::{Attr, sharding};
 use crate::proto::{DataType, ListValue, NameAttrList, TensorShapeProto, Value};
 use crate::tensor::{Element, EncodedTensor};
 

@@ -243,13 +243,14 @@ impl<'a> Work<'a> {
 
     fn add(&mut self, view: View<'a>, id: NodeId, runs: Option<u64>) {
         let op = &view.body[id].op;
-        let reason = match (self.formulas.get(&view.body[id], Formula::of).filter(|_| op.origin != Origin::Function), runs) {
-            (None, _) if matches!(op.origin, Origin::Unknown | Origin::Custom) => "its op is not TensorFlow's",
-            (None, _) => return,
-            (Some(Formula::Unknown), _) => "there is no formula for its op",
-            (Some(_), None) => "it is in a loop or a branch",
-            (Some(formula), Some(runs)) => return self.counted.push(Site { view, id, formula, runs }),
-        };
+        let reason =
+            match (self.formulas.get(&view.body[id], Formula::of).filter(|_| op.origin != Origin::Function), runs) {
+                (None, _) if matches!(op.origin, Origin::Unknown | Origin::Custom) => "its op is not TensorFlow's",
+                (None, _) => return,
+                (Some(Formula::Unknown), _) => "there is no formula for its op",
+                (Some(_), None) => "it is in a loop or a branch",
+                (Some(formula), Some(runs)) => return self.counted.push(Site { view, id, formula, runs }),
+            };
         self.uncounted.push(uncounted(view, id, reason));
     }
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::attrs::sharding_bytes;
 use super::view::{TensorType, View};
-use crate::graph::{Body, Graph, Node, Output, sharding};
-use crate::ops::{Attr, OpKind, Origin};
+use crate::graph::{Body, Graph, Node, Output};
+use crate::ops::{Attr, OpKind, Origin, sharding};
 use crate::proto::{DataType, Dims};
 use crate::tensor::EncodedTensor;
 

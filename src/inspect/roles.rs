@@ -39,7 +39,8 @@ impl Roles {
         let mut is_placed = vec![false; body.nodes.len()];
         order.iter().for_each(|id| is_placed[id.index()] = true);
         order.extend(body.ids().filter(|id| !is_placed[id.index()]));
-        let mut judge = Judge { body, savers: saver_functions(graph), by_op: ByOp::default(), by_scope: HashMap::default() };
+        let mut judge =
+            Judge { body, savers: saver_functions(graph), by_op: ByOp::default(), by_scope: HashMap::default() };
         let roles = body.nodes.iter().map(|node| judge.role(node)).collect();
         let mut roles = Self { roles, readers, order };
         roles.spread_forward(body);

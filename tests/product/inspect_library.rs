@@ -25,7 +25,7 @@ mod summary {
 
     #[test]
     fn training_saving_and_watching_are_set_aside() {
-        let summary = inspect::summarize(&read(&floats(
+        let summary = inspect::summarize(&read(floats(
             "labels Placeholder; x Placeholder; w VariableV2; w/read Identity w; h MatMul x w/read; a Relu h;
              d Sub a labels; s Square d; m Mean s; log ScalarSummary m; gradients/g Mul d x; scaled Neg gradients/g;
              step ApplyGradientDescent w scaled; save/name Placeholder; save/SaveV2 SaveV2 save/name w",
@@ -95,7 +95,7 @@ mod tensor {
     use super::*;
 
     fn values(dtype: &str, dims: &[u64], values: &str) -> inspect::Constant {
-        inspect::constant(&read(&constant("c", dtype, dims, values)), "c", None).unwrap()
+        inspect::constant(&read(constant("c", dtype, dims, values)), "c", None).unwrap()
     }
 
     /// The header's text and the data.
@@ -146,7 +146,7 @@ mod tensor {
 
     #[test]
     fn what_is_no_constant_is_named() {
-        let model = read(&floats("w VariableV2; w/read Identity w; a Identity b; b Identity a"));
+        let model = read(floats("w VariableV2; w/read Identity w; a Identity b; b Identity a"));
         let error = |name| inspect::constant(&model, name, None).unwrap_err().to_string();
         assert_eq!(error("w/read"), "node 'w': it is a variable, and no checkpoint with its value is beside the graph");
         assert!(error("a").ends_with("it is no constant: its op is 'Identity'"));
@@ -335,7 +335,7 @@ mod diff {
     #[test]
     fn tensors_differ_by_their_bits() {
         let between = |dims: &[u64], a, b| {
-            let [a, b] = [a, b].map(|values| read(&constant("c", "FLOAT", dims, &format!("float_val: {values}"))));
+            let [a, b] = [a, b].map(|values| read(constant("c", "FLOAT", dims, &format!("float_val: {values}"))));
             let found = inspect::diff(&a, &b).pop()?;
             Some(json!([found.differing_elements, found.largest_difference, found.b]))
         };
@@ -388,7 +388,7 @@ mod draw {
 
     #[test]
     fn names_stay_text() {
-        let model = read(&node(r#"<script>&amp;\"\\N\033"#, "Placeholder", "", ""));
+        let model = read(node(r#"<script>&amp;\"\\N\033"#, "Placeholder", "", ""));
         let drawing = inspect::draw(&model, &DrawOptions::default()).unwrap();
         let (mut svg, mut dot) = (Vec::new(), Vec::new());
         drawing.write_svg(&mut svg).and_then(|()| drawing.write_dot(&mut dot)).unwrap();

@@ -22,7 +22,8 @@ const DATA: &str = "variables/variables.data-00000-of-00001";
 
 #[test]
 fn check_covers_the_container() {
-    let cases: [(&str, fn(&Path)); 10] = [
+    type Damage = fn(&Path);
+    let cases: [(&str, Damage); 10] = [
         ("", |_| {}),
         ("missing-checkpoint", |model| fs::remove_dir_all(model.join("variables")).unwrap()),
         ("bad-checkpoint", |model| fs::write(model.join(DATA), "short").unwrap()),
