@@ -61,6 +61,10 @@ impl Weights {
         run(py, self.file.as_deref(), |_| Tensor::new(self.weights.get(name, None)?.tensor().clone()))
     }
 
+    fn has(&self, py: Python<'_>, name: &str) -> PyResult<bool> {
+        run(py, None, |_| Ok(self.weights.get(name, None).is_ok()))
+    }
+
     fn describe(&self, py: Python<'_>, name: &str, options: Options) -> PyResult<String> {
         #[derive(Serialize)]
         struct Report<'a> {

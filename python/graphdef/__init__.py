@@ -1,0 +1,46 @@
+"""Inspects, freezes and edits TensorFlow models, and translates them to MLIR and back.
+
+`load` opens a model, and `Model` has most of the rest. Nothing here needs TensorFlow.
+"""
+
+from . import _native, results
+from ._errors import (
+    ArgumentError,
+    Error,
+    FileError,
+    InternalError,
+    MissingFileError,
+    ModelError,
+    ModelWarning,
+    NotFoundError,
+    RefusedError,
+)
+from ._mlir import from_mlir, opt, passes, tf_mlir_translate, tf_opt
+from ._model import Model, convert, diff, load
+from ._weights import Weights, load_weights
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "ArgumentError",
+    "Error",
+    "FileError",
+    "InternalError",
+    "MissingFileError",
+    "Model",
+    "ModelError",
+    "ModelWarning",
+    "NotFoundError",
+    "RefusedError",
+    "Weights",
+    "convert",
+    "diff",
+    "from_mlir",
+    "load",
+    "load_weights",
+    "opt",
+    "passes",
+    "results",
+    "tf_mlir_translate",
+    "tf_opt",
+]

@@ -1,0 +1,361 @@
+"""A model, and what can be asked of it and made of it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Literal, cast
+
+from . import _native, results
+from ._arguments import Encoding, Names, Path, Source, content_or_path, names, reading
+from ._arrays import to_value
+from ._errors import ArgumentError, warn
+from ._weights import Weights
+
+
+class Model:
+    """A TensorFlow graph with its functions, and its container: signatures, checkpoint and assets.
+
+    A model never changes. Each edit returns a new one, which shares the weights.
+    """
+
+    #: What `freeze` did, if it made this model.
+    freeze_report: results.FreezeReport | None
+    #: What `edit` or `simplify` did, if it made this model.
+    edit_report: results.EditReport | None
+
+    def __init__(self, native: _native.Model) -> None:
+        """Use `load` or `from_mlir`."""
+        self._native = native
+        self.freeze_report = self.edit_report = None
+        # The inputs and outputs that it was last cut to, for the signature of a SavedModel.
+        self._ends: tuple[list[str], list[str]] = ([], [])
+
+    def __repr__(self) -> str:
+        file = self._native.file()
+        return f"<graphdef.Model: {self._native.kind()}{f' from {file!r}' if file else ''}>"
+
+    def _repr_svg_(self) -> str:
+        return self.draw()
+
+    @cached_property
+    def weights(self) -> Weights:
+        """The checkpoint's tensors, or else the graph's constants, as NumPy arrays by name."""
+        return Weights(_native.Weights.of_model(self._native))
+
+    def summary(self) -> results.Summary:
+        """Gives the inputs, outputs, signatures, ops and sizes, as `graphdef inspect` does."""
+        return cast(results.Summary, json.loads(self._native.summary()))
+
+    def check(self, *, deep: bool = False, safe: bool = False) -> results.Check:
+        """Says whether TensorFlow will load and run the model: every problem, each with its cure.
+
+        Args:
+            deep: Read every tensor of the checkpoint, and verify its checksum.
+            safe: Count ops that read or write files, use the network or run Python as errors.
+        """
+        return cast(results.Check, json.loads(self._native.check({"deep": deep, "safe": safe})))
+
+    def nodes(
+        self,
+        *,
+        op: Names = (),
+        name: str | None = None,
+        function: str | None = None,
+        signature: str | None = None,
+        main: bool = False,
+        everywhere: bool = False,
+    ) -> list[results.Node]:
+        """Lists nodes with their types, consumers and attributes: those that the signature runs, if there is one.
+
+        Args:
+            op: Only nodes with this op, or one of these.
+            name: Only nodes in whose name this regular expression finds a match.
+            function: List this function.
+            signature: List what this signature runs.
+            main: List the whole main graph, with its saver, and no function.
+            everywhere: List the main graph and every function.
+        """
+        scope = {"function": function, "signature": signature, "main": main, "everywhere": everywhere}
+        _at_most_one(**scope)
+        listed = self._native.nodes({"op": names(op), "name": name, **scope})
+        return cast(list[results.Node], json.loads(listed))
+
+    def tensor(self, name: str, *, function: str | None = None, values: int | None = 100) -> results.Tensor:
+        """Gives the statistics and first values of a constant or variable. See `Weights.describe`."""
+        return self.weights.describe(name, function=function, values=values)
+
+    def draw(
+        self,
+        path: Path | None = None,
+        *,
+        format: Literal["svg", "dot"] | None = None,
+        depth: int | None = None,
+        around: str | None = None,
+        function: str | None = None,
+        signature: str | None = None,
+        everything: bool = False,
+    ) -> str:
+        """Returns a picture, with name scopes collapsed to fit a page.
+
+        Args:
+            path: Also write it to this file.
+            format: The default is what the path's extension says, or else SVG.
+            depth: Give a box to each name scope this many levels deep.
+            around: Draw only this node and those nearest to it.
+            function: Draw this function.
+            signature: Draw what this signature runs.
+            everything: Keep weights and the nodes that train, save and check, which a large graph is drawn without.
+        """
+        _at_most_one(function=function, signature=signature)
+        _at_most_one(around=around, everything=everything)
+        chosen = format or os.path.splitext(path or "")[1][1:].lower() or "svg"
+        if chosen not in ("svg", "dot", "gv"):
+            raise ArgumentError(f"a picture is svg or dot, not {chosen!r}")
+        if depth is not None and depth < 1:
+            raise ArgumentError("the depth is a number from 1 on")
+        scope = {"around": around, "function": function, "signature": signature, "everything": everything}
+        return self._native.draw({**scope, "depth": depth, "dot": chosen != "svg", "path": path}).decode()
+
+    def freeze(
+        self,
+        *,
+        signature: str | None = None,
+        inputs: Names = (),
+        outputs: Names = (),
+        keep_variables: Names = (),
+        asset_folder: Path | None = None,
+        simplify: bool = False,
+    ) -> Model:
+        """Makes one graph without variables or calls, with the checkpoint's values as constants.
+
+        Its `freeze_report` names the inputs and outputs, and any node that must run before the first use.
+
+        Args:
+            signature: Take the inputs and outputs from this one. The default is `serving_default`, or the only one.
+            inputs: Tensors or keys of the signature, as `NAME[:PORT][=TYPE]` with a type such as `f32[1,?,3]`.
+            outputs: Tensors or keys of the signature to compute.
+            keep_variables: Variables that stay variables, by name or checkpoint key.
+            asset_folder: Where the graph will read its asset files. The default is the model's `assets`.
+            simplify: Also do what `simplify` does.
+        """
+        native, text = self._native.freeze(
+            {
+                "signature": signature,
+                "inputs": names(inputs),
+                "outputs": names(outputs),
+                "keep_variables": names(keep_variables),
+                "asset_folder": asset_folder,
+                "simplify": simplify,
+            }
+        )
+        frozen, report = Model(native), cast(results.FreezeReport, json.loads(text))
+        frozen.freeze_report = report
+        frozen._ends = ([end["name"] for end in report["inputs"]], [end["name"] for end in report["outputs"]])
+        return frozen
+
+    def simplify(self) -> Model:
+        """Strips what does nothing, and folds constants and batch norms."""
+        return self.edit(simplify=True)
+
+    def edit(
+        self,
+        *,
+        set: Mapping[str, object] | None = None,
+        replace: Mapping[str, str] | None = None,
+        inputs: Names = (),
+        outputs: Names = (),
+        batch: int | Literal["?"] | None = None,
+        inline: bool = False,
+        simplify: bool = False,
+        legacy_ops: bool = False,
+        half_weights: bool = False,
+        clear_devices: bool = False,
+        rename: Mapping[str, str] | None = None,
+    ) -> Model:
+        """Returns a changed model of the same kind.
+
+        The edits apply in the order of the arguments, inside functions too. Renaming comes last, so every name is one
+        that this model has. A node of a function is `NAME@FUNCTION`, or just `NAME` if nothing else has that name.
+
+        Args:
+            set: New values of constants, placeholders and variables. An array must have the right dtype; Python's
+                numbers and lists take it.
+            replace: The users of each key's tensor get the value's tensor.
+            inputs: Tensors that become placeholders, as `NAME[:PORT][=TYPE]`.
+            outputs: Tensors to keep. What none of them needs is pruned.
+            batch: The new batch size; `"?"` or -1 is any size.
+            inline: Inline calls, and drop the functions that nothing then uses.
+            simplify: Strip what does nothing, and fold constants and batch norms.
+            legacy_ops: Use older ops where they mean the same.
+            half_weights: Store float32 weights as float16, each behind a Cast.
+            clear_devices: Clear every node's device.
+            rename: New names of nodes.
+        """
+        rename = rename or {}
+        native, text = self._native.edit(
+            {
+                "set": [(name, to_value(value)) for name, value in (set or {}).items()],
+                "replace": list((replace or {}).items()),
+                "inputs": names(inputs),
+                "outputs": names(outputs),
+                "batch": [] if batch is None else [str(batch)],
+                "inline": inline,
+                "simplify": simplify,
+                "legacy_ops": legacy_ops,
+                "half_weights": half_weights,
+                "clear_devices": clear_devices,
+                "rename": list(rename.items()),
+            }
+        )
+        edited, report = Model(native), cast(results.EditReport, json.loads(text))
+        edited.edit_report = report
+        if report["inputs"] or report["outputs"]:
+            edited._ends = (report["inputs"], report["outputs"])
+        elif not replace:
+            edited._ends = (_renamed(self._ends[0], rename), _renamed(self._ends[1], rename))
+        return edited
+
+    def strip_default_attrs(self) -> Model:
+        """Leaves out attributes that have their default value, for older runtimes."""
+        stripped = Model(self._native.strip_default_attrs())
+        stripped._ends = self._ends
+        return stripped
+
+    def to_graph_def(self) -> Model:
+        """Leaves the container behind: signatures, checkpoint and assets."""
+        return Model(self._native.to_graph_def())
+
+    def to_saved_model(self, *, inputs: Names = (), outputs: Names = ()) -> Model:
+        """Makes a SavedModel for serving, whose signature has these tensors.
+
+        The default is those that the model was frozen or cut to, or else its own signature, or else a guess.
+        """
+        ends = {"inputs": names(inputs) or self._ends[0], "outputs": names(outputs) or self._ends[1]}
+        native, guessed = self._native.to_saved_model(ends)
+        if guessed:
+            warn(f"no outputs were named, so the signature has the likeliest: {', '.join(guessed)}")
+        return Model(native)
+
+    def with_graph_of(self, other: Model) -> Model:
+        """Puts the graph of `other` in the place of this model's, among its signatures, variables and assets."""
+        return Model(self._native.with_graph_of(other._native))
+
+    def to_mlir(
+        self,
+        *,
+        inputs: Names = (),
+        outputs: Names = (),
+        signature: str | None = None,
+        functional: bool = False,
+        infer_shapes: bool = False,
+        simplify: bool = False,
+        freeze: bool = False,
+        keep_variables: Names = (),
+        asset_folder: Path | None = None,
+        saved_model: Literal["signatures", "signatures-lite", "object-graph"] | None = None,
+        exported_names: Names = (),
+    ) -> str:
+        """Translates the model to MLIR, as `graphdef import` does. Without arguments, `from_mlir` gives the same graph.
+
+        Args:
+            inputs: Tensors that become arguments of `@main`, as `NAME[:PORT][=TYPE]`.
+            outputs: Tensors that become results of `@main`. What none of them needs is pruned.
+            signature: Take the inputs and outputs from this signature.
+            functional: Print plain functions without `tf_executor` ops.
+            infer_shapes: Infer the shapes in result types.
+            simplify: Do what `simplify` does first.
+            freeze: Do what `freeze` does first, with `keep_variables` and `asset_folder`.
+            saved_model: Translate the whole SavedModel to the `tf_saved_model` dialect, in this mode.
+            exported_names: With `saved_model`, only these signatures or objects.
+        """
+        graph = {
+            "inputs": names(inputs),
+            "outputs": names(outputs),
+            "signature": signature,
+            "functional": functional,
+            "infer_shapes": infer_shapes,
+            "simplify": simplify,
+            "freeze": freeze,
+        }
+        freezing = {"keep_variables": names(keep_variables), "asset_folder": asset_folder}
+        whole = {"saved_model": saved_model, "exported_names": names(exported_names)}
+        for name, value in graph.items():
+            _at_most_one(saved_model=saved_model, **{name: value})
+        if any(freezing.values()) and not freeze:
+            raise ArgumentError("keep_variables and asset_folder need freeze=True")
+        if whole["exported_names"] and not saved_model:
+            raise ArgumentError("exported_names needs saved_model")
+        return self._native.to_mlir({**graph, **freezing, **whole}).decode()
+
+    def to_bytes(self, format: Encoding = "binary", *, keep_container: bool = False) -> bytes:
+        """Returns the GraphDef, or with `keep_container` the whole MetaGraphDef or SavedModel message."""
+        return self._native.to_bytes({"format": format, "keep_container": keep_container})
+
+    def save(self, path: Path, *, format: Encoding | Literal["saved-model", "graph-def"] | None = None) -> None:
+        """Writes the model as the kind that it is, whole or not at all. A SavedModel is a folder.
+
+        Args:
+            format: The encoding, or another kind of model. The default is what the extension says, or else binary.
+        """
+        if format == "saved-model":
+            self.to_saved_model().save(path)
+        elif format == "graph-def":
+            self.to_graph_def().save(path)
+        else:
+            self._native.save(path, {"format": format})
+
+
+def _at_most_one(**arguments: object) -> None:
+    given = [name for name, value in arguments.items() if value]
+    if len(given) > 1:
+        raise ArgumentError(f"{given[0]} and {given[1]} cannot be used together")
+
+
+def _renamed(tensors: list[str], rename: Mapping[str, str]) -> list[str]:
+    parts = (tensor.partition(":") for tensor in tensors)
+    return [rename.get(node, node) + colon + port for node, colon, port in parts]
+
+
+def load(
+    source: Source,
+    *,
+    tags: Names | None = None,
+    checkpoint: Path | None = None,
+    op_defs: Source | Iterable[Source] = (),
+    entry: str | None = None,
+    mmap: bool = True,
+) -> Model:
+    """Opens a model: a GraphDef, MetaGraphDef, SavedModel, TensorFlow.js model, event file, archive or MLIR.
+
+    Args:
+        source: A file or folder, a file's content, or anything with `SerializeToString`.
+        tags: Pick the MetaGraph with these tags. The default is `serve`, or else the untagged one, or else the first.
+        checkpoint: Take the values of variables from this checkpoint, by its prefix, folder or any of its files.
+        op_defs: One or more `OpList`s that define custom ops.
+        entry: In MLIR, the function that is the main graph. The default is `main`.
+        mmap: Map files above 64 MiB instead of reading them. Such a file must not be written over in place while the
+            model or one of its arrays lives. `Model.save` never does that.
+    """
+    options = {**reading(tags, op_defs, entry), "checkpoint": checkpoint, "mmap": mmap}
+    return Model(_native.Model.load(content_or_path(source), options))
+
+
+def diff(a: Model | Source, b: Model | Source) -> results.Diff:
+    """Says how two models differ in meaning: graphs, weights, signatures and assets. `["same"]` is the verdict."""
+    first, second = (model if isinstance(model, Model) else load(model) for model in (a, b))
+    return cast(results.Diff, json.loads(first._native.diff(second._native)))
+
+
+def convert(
+    source: Source, format: Encoding = "binary", *, tags: Names | None = None, keep_container: bool = False
+) -> bytes:
+    """Returns a model's GraphDef in another encoding, without decoding the graph: even a broken one stays as it is.
+
+    With `keep_container` it is the whole MetaGraphDef or SavedModel message.
+    """
+    _at_most_one(tags=tags, keep_container=keep_container)
+    options = {**reading(tags, ()), "format": format, "keep_container": keep_container}
+    return _native.convert(content_or_path(source), options)
