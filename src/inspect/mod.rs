@@ -29,6 +29,7 @@
 
 mod attrs;
 mod check;
+mod choices;
 mod constant;
 mod cost;
 mod diff;
@@ -45,6 +46,7 @@ mod view;
 mod weights;
 
 pub use check::{CheckOptions, Finding, Severity, check, check_with};
+pub use choices::{DifferenceKind, FindingCode};
 pub use constant::{Constant, Statistics, constant};
 pub use cost::{CountedNode, MultiplyAdds, UncountedNode};
 pub use diff::{Comparison, Difference, compare, diff};

@@ -153,6 +153,11 @@ impl Model {
         self.stored_as.map(|(container, _)| container)
     }
 
+    /// How its file was encoded. `None` for a graph that was made of MLIR.
+    pub fn encoding(&self) -> Option<Encoding> {
+        self.stored_as.map(|(_, encoding)| encoding)
+    }
+
     /// Whether the container has a signature that can be called.
     pub fn has_signature(&self) -> bool {
         self.meta.default_signature().is_some()
