@@ -1,0 +1,93 @@
+"""Writes the SavedModels in testdata/saved_model with TensorFlow.
+
+python tools/saved_models.py
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import tensorflow as tf
+
+v1 = tf.compat.v1
+TARGET = Path(__file__).resolve().parent.parent / "testdata/saved_model"
+WORDS = tf.TensorSpec([None], tf.string, "words")
+# For each key the inputs and the outputs, and the op to run after loading.
+Signatures = tuple[dict[str, tuple[dict[str, Any], dict[str, Any]]], Any]
+
+
+def save_objects() -> None:
+    """A table from a file, an asset that is read in a call, a constant, a function without results, and two traces."""
+    Path("words.txt").write_text("w0\nw1\nw2\n")
+    root = tf.Module()
+    root.asset = tf.saved_model.Asset("words.txt")
+    root.table = tf.lookup.StaticHashTable(tf.lookup.TextFileInitializer("words.txt", tf.string, -2, tf.int64, -1), 3)
+    root.rows, root.calls = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0], [7.0, 8.0]], name="rows"), tf.Variable(0)
+    root.offset = tf.constant([0.5, 0.25])
+
+    def count() -> None:
+        root.calls.assign_add(1)
+
+    root.embed = tf.function(lambda words: tf.gather(root.rows, root.table.lookup(words)) + root.offset, [WORDS])
+    root.text = tf.function(lambda: {"content": tf.io.read_file(root.asset)}, [])
+    root.count = tf.function(count, [])
+    root.scale = tf.function(lambda x, twice=False: x * 2 if twice else x)
+    root.scale(tf.constant(1.0))
+    root.scale(tf.constant([1]), twice=True)
+    tf.saved_model.save(root, str(TARGET / "objects"), {"serving_default": root.embed, "text": root.text})
+
+
+def save_mutable_table() -> None:
+    root = tf.Module()
+    root.table = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, -1.0)
+    root.table.insert(["w1", "w2"], [5.0, 6.0])
+    root.factor = tf.Variable(3.0, name="factor")
+    score = tf.function(lambda words: root.table.lookup(words) * root.factor, [WORDS])
+    tf.saved_model.save(root, str(TARGET / "mutable_table"), score)
+
+
+def references() -> Signatures:
+    """TF1 variables that are read, written and not saved, and a TF1 conditional."""
+    v1.disable_control_flow_v2()
+    x = v1.placeholder(tf.float32, [None], name="x")
+    weight = v1.get_variable("weight", initializer=2.0, use_resource=False)
+    total = v1.get_variable("total", initializer=10.0, use_resource=False)
+    local = v1.get_variable("local", initializer=7.0, collections=[v1.GraphKeys.LOCAL_VARIABLES], use_resource=False)
+    y = v1.cond(tf.reduce_sum(x) > 0, lambda: x * weight, lambda: x - local)
+    outputs = {"choose": {"y": y}, "add": {"total": v1.assign_add(total, tf.reduce_sum(x))}, "main": {"sum": total + x}}
+    return {key: ({"x": x}, results) for key, results in outputs.items()}, v1.local_variables_initializer()
+
+
+def sparse() -> Signatures:
+    x = v1.sparse_placeholder(tf.float32, name="x")
+    return {"double": ({"x": x}, {"y": x * 2.0})}, None
+
+
+def save_session(build: Callable[[], Signatures]) -> None:
+    with tf.Graph().as_default(), v1.Session() as session:
+        signatures, main_op = build()
+        session.run(v1.global_variables_initializer())
+        definitions = {key: v1.saved_model.predict_signature_def(*sides) for key, sides in signatures.items()}
+        builder = v1.saved_model.Builder(str(TARGET / build.__name__))
+        builder.add_meta_graph_and_variables(session, ["serve"], definitions, main_op=main_op)
+        builder.save()
+
+
+def main() -> None:
+    shutil.rmtree(TARGET, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        save_objects()
+    os.chdir(TARGET)
+    save_mutable_table()
+    save_session(references)
+    save_session(sparse)
+    for fingerprint in TARGET.glob("*/fingerprint.pb"):
+        fingerprint.unlink()
+
+
+if __name__ == "__main__":
+    main()
