@@ -51,6 +51,7 @@ pub use model::file::ModelFile;
 pub use model::import::ImportOptions;
 pub use model::module::{ExportOptions, Module};
 pub use model::save::{SaveOptions, write_model_file};
+pub use model::saved_model::{SavedModelMode, SavedModelOptions};
 pub use model::{Model, OpDefs, ReadOptions};
 pub use proto::DataType;
 pub use proto::container::{Container, Encoding};

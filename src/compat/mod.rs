@@ -35,7 +35,6 @@ use crate::dialect;
 use crate::graph::Graph;
 use crate::ir::Ir;
 use crate::model;
-pub use crate::model::saved_model::{SavedModelMode, SavedModelOptions};
 use crate::model::source;
 use crate::proto::container::Encoding;
 use crate::syntax::Style;

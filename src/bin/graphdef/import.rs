@@ -3,8 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
-use graphdef::compat::{SavedModelMode, SavedModelOptions};
-use graphdef::{FreezeOptions, ImportOptions, Input};
+use graphdef::{FreezeOptions, ImportOptions, Input, SavedModelMode, SavedModelOptions};
 
 use super::freeze::{self, FreezeFlags};
 use super::open::OpenFlags;

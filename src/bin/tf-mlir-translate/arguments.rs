@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Command};
-use graphdef::compat::SavedModelMode;
+use graphdef::SavedModelMode;
 use graphdef::compat::{Direction, Flags};
 
 use crate::llvm_flags::{self, Flag, path, switch, value};
