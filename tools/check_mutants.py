@@ -271,7 +271,9 @@ def disagreement(verdict: str, findings: list[dict[str, str]]) -> str | None:
 def main(command: str, count: str, *paths: str) -> None:
     tensorflow, folder = Judge(), Path(tempfile.mkdtemp(prefix="mutants"))
     wires = [Path(path).read_bytes() for path in paths]
-    graphs = [GraphDef.FromString(wire) for wire in wires if tensorflow.verdict(wire)[0] in ("runs", "cannot translate")]
+    graphs = [
+        GraphDef.FromString(wire) for wire in wires if tensorflow.verdict(wire)[0] in ("runs", "cannot translate")
+    ]
     totals: collections.Counter[str] = collections.Counter()
     kinds = collections.defaultdict(list)
     for number, (name, wire) in enumerate(mutants(graphs, int(count))):
