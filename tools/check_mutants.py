@@ -31,6 +31,8 @@ Mutation = Callable[[Any, random.Random], None]
 MUTATIONS: list[Mutation] = []
 DTYPES = [0, 1, 2, 3, 7, 9, 10, 20, 21, 77, types_pb2.DT_FLOAT_REF]
 SECONDS_FOR_ONE = 10
+# Python's part of the importer raises errors of every type.
+TROUBLE = (tf.errors.OpError, ValueError, TypeError, LookupError, AttributeError, RuntimeError)
 
 
 def mutation(function: Mutation) -> Mutation:
@@ -127,7 +129,7 @@ def change_list(graph: Any, rng: random.Random) -> None:
 
 @mutation
 def change_tensor(graph: Any, rng: random.Random) -> None:
-    changes = [{"dtype": rng.choice(DTYPES)}, {"tensor_content": b"\2\0\0\0"}, {"float_val": [1, 2]}]
+    changes: list[Any] = [{"dtype": rng.choice(DTYPES)}, {"tensor_content": b"\2\0\0\0"}, {"float_val": [1, 2]}]
     changes += [{"tensor_shape": {"unknown_rank": True}}, {"tensor_shape": {"dim": [{"size": rng.choice([-1, 0, 1])}]}}]
     tensor = attr(graph, rng, "tensor").tensor
     tensor.MergeFrom(type(tensor)(**rng.choice(changes)))
@@ -207,7 +209,7 @@ def judge(wire: bytes) -> tuple[str, str]:
     with tf.Graph().as_default() as graph:
         try:
             tf.import_graph_def(graph_def, name="")
-        except Exception as error:  # Python's part of the importer raises errors of every type.
+        except TROUBLE as error:
             return "refuses", str(error)
     read = {name.lstrip("^").split(":")[0] for one in graph_def.node for name in one.input}
     config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
@@ -218,11 +220,11 @@ def judge(wire: bytes) -> tuple[str, str]:
             sizes = [[size or 1 for size in tensor.shape] if tensor.shape.rank else [] for tensor in inputs]
             feeds = {tensor: np.zeros(size, tensor.dtype.as_numpy_dtype) for tensor, size in zip(inputs, sizes)}
             session.run([op for op in graph.get_operations() if op.name not in read and graph.is_fetchable(op)], feeds)
-    except Exception as error:
+    except TROUBLE as error:
         return "fails", re.sub(r"(?s)^Graph execution error.*\n(?=Node: )", "", str(error).split("\n\nOriginal")[0])
     try:
         tf.mlir.experimental.convert_graph_def(graph_def, pass_pipeline="")
-    except Exception as error:
+    except TROUBLE as error:
         return "cannot translate", str(error)
     return "runs", ""
 
@@ -278,7 +280,8 @@ def main(command: str, count: str, *paths: str) -> None:
     kinds = collections.defaultdict(list)
     for number, (name, wire) in enumerate(mutants(graphs, int(count))):
         verdict, message = tensorflow.verdict(wire)
-        report = json.loads(subprocess.run([command, "check", "-", "--json"], input=wire, capture_output=True).stdout)
+        checked = subprocess.run([command, "check", "-", "--json"], input=wire, capture_output=True, check=False)
+        report = json.loads(checked.stdout)
         findings = report.get("findings", [{"severity": "error", "code": "unreadable"}])
         found = disagreement(verdict, findings)
         totals[found or f"agreement: it {verdict}"] += 1

@@ -93,7 +93,12 @@ impl Model {
     }
 
     fn mark_as_saved_model(&mut self) {
-        self.meta.info.get_or_insert_default().tags = vec!["serve".to_owned()];
+        let info = self.meta.info.get_or_insert_default();
+        info.tags = vec!["serve".to_owned()];
+        // Python's loader fails on a version such as `0.12.head`, which the oldest releases wrote.
+        if !info.tensorflow_version.split('.').all(|part| part.starts_with(|first: char| first.is_ascii_digit())) {
+            info.tensorflow_version.clear();
+        }
         self.meta.siblings = Siblings { schema_version: 1, ..Siblings::default() };
         self.stored_as = Some((Container::SavedModel, Encoding::Binary));
     }

@@ -149,16 +149,22 @@ fn is_binary(bytes: &[u8]) -> bool {
 /// Neither encoding has `//` comments, and JSON needs its braces. Both faults are overlooked here, so
 /// that the parser gets to point at them.
 fn protobuf_text_kind(text: &[u8]) -> (Encoding, Option<Container>) {
-    let mut text = text.trim_ascii_start();
-    while text.starts_with(b"//") {
-        text = text[memchr::memchr(b'\n', text).unwrap_or(text.len())..].trim_ascii_start();
-    }
+    let text = after_comments(text);
     let (encoding, first_field) = match text {
         [b'{', members @ ..] => (Encoding::Json, first_key(members.trim_ascii_start())),
         [b'"', ..] => (Encoding::Json, first_key(text)),
         _ => (Encoding::Text, text::first_field(text)),
     };
     (encoding, first_field.and_then(Container::with_field))
+}
+
+/// The text without the white space and the `//` comments at its start.
+fn after_comments(text: &[u8]) -> &[u8] {
+    let mut text = text.trim_ascii_start();
+    while text.starts_with(b"//") {
+        text = text[memchr::memchr(b'\n', text).unwrap_or(text.len())..].trim_ascii_start();
+    }
+    text
 }
 
 fn first_key(members: &[u8]) -> Option<&[u8]> {
@@ -179,12 +185,15 @@ pub fn decode_text(bytes: Bytes) -> Result<Bytes> {
 }
 
 fn starts_like_mlir(text: &[u8]) -> bool {
+    if let [b'{', rest @ ..] = after_comments(text) {
+        return rest.starts_with(b"-#");
+    }
     // `#name = ` defines an alias in MLIR, and `#` starts a comment in protobuf text.
     let is_alias = text.strip_prefix(b"#").is_some_and(|rest| {
         let name = rest.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"_$.".contains(byte)).count();
         name > 0 && rest[name..].trim_ascii_start().starts_with(b"=")
     });
-    is_alias || MLIR_WORDS.iter().chain(&["\"", "!", "%", "{-#"]).any(|start| text.starts_with(start.as_bytes()))
+    is_alias || MLIR_WORDS.iter().chain(&["\"", "!", "%"]).any(|start| text.starts_with(start.as_bytes()))
 }
 
 /// Checks that the top-level fields are whole, which they are not in a file that was cut short.

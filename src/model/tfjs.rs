@@ -61,9 +61,9 @@ pub struct GraphModel {
     pub has_initializer: bool,
 }
 
-/// Whether `json` is an object with a `modelTopology`.
+/// Whether `json` has the key `modelTopology`. It need not be valid, so that reading it can say why not.
 pub fn is_model(json: &[u8]) -> bool {
-    keys_of(json).iter().any(|key| key == "modelTopology")
+    memchr::memmem::find(json, b"\"modelTopology\"").is_some()
 }
 
 fn keys_of(object: &[u8]) -> Vec<String> {

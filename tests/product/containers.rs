@@ -124,6 +124,8 @@ fn a_tfjs_model_needs_all_its_shards_and_finds_none_outside() {
     let manifest = fs::read_to_string(folder.path().join("model.json")).unwrap();
     fs::write(folder.path().join("model.json"), manifest.replace("group1-shard2", "../group1-shard2")).unwrap();
     assert_has(&refusal(), "leads outside the model's folder");
+    fs::write(folder.path().join("model.json"), manifest.replacen('}', ",}", 1)).unwrap();
+    assert!(refusal().starts_with("./model.json:") && !refusal().contains("'format'"));
 }
 
 #[test]
@@ -175,7 +177,7 @@ fn a_few_bytes_do_not_make_a_graph_another_kind_of_file() {
     {
         assert_has(&graphdef("import", graph).text(), "tf.NoOp");
     }
-    for broken_json in ["// a graph\n{\"node\": []}", "\"node\": []"] {
+    for broken_json in ["// a graph\n{\"node\": []}", "// a model\n{\"format\": 1}", "\"node\": []"] {
         assert!(graphdef("import", broken_json).refusal().starts_with("<stdin>:1:"));
     }
 }

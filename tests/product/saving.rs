@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use graphdef::{Model, ReadOptions, SaveOptions, Tensor, inspect};
+use graphdef::{Checkpoint, Model, ReadOptions, SaveOptions, Tensor, inspect};
 
 use crate::support::{GRAPHDEF, assert_has, copy_of, graphdef, jq, run_in, testdata};
 
@@ -88,6 +88,18 @@ fn a_graph_or_a_training_checkpoint_is_wrapped_for_serving() {
             "0 errors, 0 warnings",
         );
     }
+}
+
+#[test]
+fn a_graph_without_a_saver_gets_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut model = open(testdata("containers/training_checkpoint")).into_graph_def();
+    model.set_checkpoint(Checkpoint::open(testdata("containers/training_checkpoint")).unwrap());
+    let kernel = inspect::constant(&model, "dense/kernel", None).unwrap();
+    model.into_saved_model(&[], &["scores".to_owned()]).unwrap().save(folder.path(), &SaveOptions::default()).unwrap();
+    let saved = open(folder.path());
+    assert_eq!(inspect::constant(&saved, "dense/kernel", None).unwrap().tensor(), kernel.tensor());
+    assert!(inspect::check(&saved).is_empty());
 }
 
 #[test]
