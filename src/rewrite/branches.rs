@@ -1,8 +1,10 @@
 //! Removes the branches that a constant predicate never takes.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
-use super::effects::{is_pin, runs_functions};
+use super::effects::is_pin;
 use super::inline::{Inliner, Room};
 use crate::base::error::Result;
 use crate::eval::Scalar;
@@ -16,14 +18,15 @@ use crate::tensor::Tensor;
 const ROUNDS: usize = 32;
 
 /// Makes every choice of a Switch, an If or a Case that is the same in each run. The nodes that can
-/// then never run go, unless the results need them. The graph must be valid. Returns whether it changed.
-pub fn drop_dead_branches(graph: &mut Graph, room: &mut Room) -> Result<bool> {
-    for round in 0..ROUNDS {
+/// then never run go, unless the results need them. The functions in `kept` stay. The graph must be valid.
+pub fn drop_dead_branches(graph: &mut Graph, kept: &[String], room: &mut Room) -> Result<()> {
+    for _ in 0..ROUNDS {
+        graph.drop_unused_functions(kept.iter().map(String::as_str));
         if !make_choices(graph, room)? {
-            return Ok(round > 0);
+            break;
         }
     }
-    Ok(true)
+    Ok(())
 }
 
 /// The nodes of the main graph that can never run, by name.
@@ -43,28 +46,69 @@ fn chooses(node: &Node) -> bool {
     is_switch(node) || matches!(node.kind(), OpKind::If | OpKind::Case)
 }
 
+/// Returns whether the graph has changed.
 fn make_choices(graph: &mut Graph, room: &mut Room) -> Result<bool> {
-    let has_choice = |&body: &usize| graph.body(body).nodes.iter().any(chooses);
-    if !graph.body_indexes().any(|body| has_choice(&body)) {
+    if !graph.bodies().any(|(_, body)| body.nodes.iter().any(chooses)) {
         return Ok(false);
     }
     let shapes = shapes::infer_from_rules(graph);
+    let (taken, flags) = (TakenBranches::of(graph, &shapes), constant_flags(graph, &shapes));
     let is_decided = |&body: &usize| graph.body(body).nodes.iter().any(|node| choice(node, body, &shapes).is_some());
-    let (decided, flags) = (Vec::from_iter(graph.body_indexes().filter(is_decided)), constant_flags(graph, &shapes));
+    let bodies = Vec::from_iter(graph.body_indexes().filter(|&body| taken.stays[body]).filter(is_decided));
     let (mut inliner, mut has_changed) = (Inliner::new(graph, room), false);
-    graph.edit(decided, |editor, graph| {
-        let liveness = Liveness::of(editor, editor.body_index(), &shapes);
-        has_changed |= liveness.apply(editor);
-        for (call, branch) in liveness.choices {
-            if runs_functions(&editor[call]) && !editor.is_removed(call) {
-                let (name, inputs) = (branches(&editor[call])[branch].to_owned(), editor[call].inputs[1..].to_vec());
-                has_changed |= inliner.inline(editor, graph, call, &name, &inputs)?.is_some();
+    graph.edit(bodies, |editor, graph| {
+        let own = editor.ids().filter_map(|id| Some((id, taken.of_node(editor.body_index(), &editor[id])?)));
+        let mut pending = Vec::from_iter(own);
+        has_changed |= Liveness::of(editor, editor.body_index(), &shapes).apply(editor);
+        while let Some((call, branch)) = pending.pop() {
+            let Some(inputs) = editor[call].inputs.get(1..).map(<[Output]>::to_vec) else { continue };
+            let name = graph.function_of(branch).map_or("", |function| function.name());
+            for (original, copy) in inliner
+                .inline(editor, graph, call, name, &inputs)?
+                .inspect(|_| has_changed = true)
+                .into_iter()
+                .flatten()
+            {
+                pending.extend(taken.of_node(branch, &graph.body(branch)[original]).map(|inner| (copy, inner)));
             }
         }
         Ok(())
     })?;
     // An inlined branch has a second user of each function that it names, so this waits for a quiet round.
     Ok(has_changed || pass_flags(graph, &flags)?)
+}
+
+/// The branch of each If and Case that always takes the same.
+struct TakenBranches {
+    /// For each body, by the name of the node, which unlike its id outlasts an edit.
+    by_body: Vec<HashMap<String, usize>>,
+    /// For each body, false if only such nodes use it. It then goes, and is no place to inline others into.
+    stays: Vec<bool>,
+}
+
+impl TakenBranches {
+    fn of(graph: &Graph, shapes: &Shapes) -> Self {
+        let (indexes, count) = (graph.function_indexes(), graph.body_indexes().len());
+        let (mut by_body, mut is_branch, mut is_needed) =
+            (vec![HashMap::default(); count], vec![false; count], vec![false; count]);
+        let body_of = |name: &str| indexes.get(name).map(|index| index + 1);
+        for body in graph.body_indexes() {
+            for node in &graph.body(body).nodes {
+                let taken = choice(node, body, shapes).and_then(|choice| body_of(branches(node).get(choice)?));
+                by_body[body].extend(taken.map(|branch| (node.name.clone(), branch)));
+                let marks = if taken.is_some() { &mut is_branch } else { &mut is_needed };
+                node.functions().filter_map(body_of).for_each(|callee| marks[callee] = true);
+            }
+        }
+        Self {
+            by_body,
+            stays: is_branch.iter().zip(is_needed).map(|(&is_branch, is_needed)| is_needed || !is_branch).collect(),
+        }
+    }
+
+    fn of_node(&self, body: usize, node: &Node) -> Option<usize> {
+        self.by_body[body].get(&node.name).copied().filter(|_| matches!(node.kind(), OpKind::If | OpKind::Case))
+    }
 }
 
 /// The functions of an If or a Case, by the value that chooses each.
@@ -92,15 +136,13 @@ fn choice(node: &Node, body: usize, shapes: &Shapes) -> Option<usize> {
 /// Which nodes of a body can run.
 struct Liveness {
     is_dead: Vec<bool>,
-    /// The live nodes that always choose the same, in order.
-    choices: Vec<(NodeId, usize)>,
-    taken_ports: HashMap<NodeId, u32>,
+    /// Of the live Switches that always take the same.
+    taken_ports: BTreeMap<NodeId, u32>,
 }
 
 impl Liveness {
     fn of(body: &Body, index: usize, shapes: &Shapes) -> Self {
-        let mut found =
-            Self { is_dead: vec![false; body.nodes.len()], choices: Vec::new(), taken_ports: HashMap::default() };
+        let mut found = Self { is_dead: vec![false; body.nodes.len()], taken_ports: BTreeMap::new() };
         for id in order::topological(body) {
             let node = &body[id];
             let mut inputs = node.inputs.iter().filter(|input| !order::is_back_edge(body, input.node, id));
@@ -112,9 +154,8 @@ impl Liveness {
                         || node.controls.iter().any(|&from| found.is_dead(from))
                 }
             };
-            if let Some(choice) = choice(node, index, shapes).filter(|_| !found.is_dead(id)) {
-                found.choices.push((id, choice));
-                found.taken_ports.extend(is_switch(node).then_some((id, choice as u32)));
+            if let Some(port) = choice(node, index, shapes).filter(|_| is_switch(node) && !found.is_dead(id)) {
+                found.taken_ports.insert(id, port as u32);
             }
         }
         found
@@ -135,8 +176,8 @@ impl Liveness {
             has_changed |= editor[id].kind() == OpKind::Merge && self.narrow_merge(editor, id);
         }
         has_changed |= editor.prune(Vec::from_iter(editor.ids().filter(|&id| !self.is_dead(id)))) > 0;
-        for &(id, port) in &self.choices {
-            has_changed |= is_switch(&editor[id]) && open_switch(editor, id, port as u32);
+        for (&id, &port) in &self.taken_ports {
+            has_changed |= open_switch(editor, id, port);
         }
         has_changed
     }
@@ -187,7 +228,7 @@ fn open_switch(editor: &mut Editor, id: NodeId, port: u32) -> bool {
 }
 
 /// For each function that only one If, Case or While runs: the bool arguments that are constant.
-type Flags = std::collections::BTreeMap<usize, Vec<(usize, bool)>>;
+type Flags = BTreeMap<usize, Vec<(usize, bool)>>;
 
 fn constant_flags(graph: &Graph, shapes: &Shapes) -> Flags {
     let (calls, indexes) = (CallGraph::new(graph), graph.function_indexes());

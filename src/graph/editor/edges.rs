@@ -1,5 +1,7 @@
 //! A body's edges, seen from their sources. Any one can be found and removed in constant time.
 
+use std::hash::Hash;
+
 use foldhash::HashMap;
 
 use crate::graph::{Body, NodeId, Output};
@@ -31,25 +33,16 @@ impl Use {
 
 pub struct Edges {
     uses: Vec<Vec<Use>>,
-    /// By the source and the use.
-    places: HashMap<(NodeId, Use), Place>,
-}
-
-#[derive(Clone, Copy)]
-struct Place {
-    among_uses: u32,
-    /// Of a control input, among its node's.
-    among_controls: u32,
+    among_uses: Positions<Use>,
+    among_controls: Positions<NodeId>,
 }
 
 impl Edges {
     pub fn of(body: &mut Body) -> Self {
-        let mut edges = Self { uses: vec![Vec::new(); body.nodes.len()], places: HashMap::default() };
-        edges.places.reserve(body.nodes.iter().map(|node| node.inputs.len() + node.controls.len()).sum());
+        let (among_uses, among_controls) = (Positions::new(), Positions::new());
+        let mut edges = Self { uses: vec![Vec::new(); body.nodes.len()], among_uses, among_controls };
         for id in body.ids() {
-            (0..)
-                .zip(&body[id].inputs)
-                .for_each(|(position, input)| edges.link(input.node, Use::Input(id, position), 0));
+            (0..).zip(&body[id].inputs).for_each(|(position, input)| edges.link(input.node, Use::Input(id, position)));
             std::mem::take(&mut body[id].controls).into_iter().for_each(|source| edges.add_control(body, id, source));
         }
         edges.link_boundary(body);
@@ -65,8 +58,8 @@ impl Edges {
     }
 
     pub fn set_inputs(&mut self, body: &mut Body, id: NodeId, inputs: Vec<Output>) {
-        (0..).zip(&body[id].inputs).for_each(|(position, old)| _ = self.unlink(old.node, Use::Input(id, position)));
-        (0..).zip(&inputs).for_each(|(position, new)| self.link(new.node, Use::Input(id, position), 0));
+        (0..).zip(&body[id].inputs).for_each(|(position, old)| self.unlink(old.node, Use::Input(id, position)));
+        (0..).zip(&inputs).for_each(|(position, new)| self.link(new.node, Use::Input(id, position)));
         body[id].inputs = inputs;
     }
 
@@ -81,51 +74,71 @@ impl Edges {
             Use::Control(_) | Use::Argument => panic!("{used:?} cannot be redirected"),
         };
         self.unlink(old, used);
-        self.link(source.node, used, 0);
+        self.link(source.node, used);
     }
 
     pub fn add_control(&mut self, body: &mut Body, id: NodeId, source: NodeId) {
-        if !self.places.contains_key(&(source, Use::Control(id))) {
-            self.link(source, Use::Control(id), body[id].controls.len() as u32);
-            body[id].controls.push(source);
+        if self.among_controls.find(id, &body[id].controls, source).is_none() {
+            self.among_controls.push(id, &mut body[id].controls, source);
+            self.link(source, Use::Control(id));
         }
     }
 
     pub fn remove_control(&mut self, body: &mut Body, id: NodeId, source: NodeId) {
-        let Some(Place { among_controls, .. }) = self.unlink(source, Use::Control(id)) else { return };
-        body[id].controls.swap_remove(among_controls as usize);
-        if let Some(&moved) = body[id].controls.get(among_controls as usize) {
-            self.place_mut(moved, Use::Control(id)).among_controls = among_controls;
-        }
+        self.among_controls.remove(id, &mut body[id].controls, source);
+        self.unlink(source, Use::Control(id));
     }
 
     pub fn link_boundary(&mut self, body: &Body) {
-        boundary(body).for_each(|(source, used)| self.link(source, used, 0));
+        boundary(body).for_each(|(source, used)| self.link(source, used));
     }
 
     pub fn unlink_boundary(&mut self, body: &Body) {
-        boundary(body).for_each(|(source, used)| _ = self.unlink(source, used));
+        boundary(body).for_each(|(source, used)| self.unlink(source, used));
     }
 
-    fn link(&mut self, source: NodeId, used: Use, among_controls: u32) {
-        let uses = &mut self.uses[source.index()];
-        self.places.entry((source, used)).or_insert_with(|| {
-            uses.push(used);
-            Place { among_uses: uses.len() as u32 - 1, among_controls }
-        });
+    fn link(&mut self, source: NodeId, used: Use) {
+        self.among_uses.push(source, &mut self.uses[source.index()], used);
     }
 
-    fn unlink(&mut self, source: NodeId, used: Use) -> Option<Place> {
-        let place = self.places.remove(&(source, used))?;
-        self.uses[source.index()].swap_remove(place.among_uses as usize);
-        if let Some(&moved) = self.uses[source.index()].get(place.among_uses as usize) {
-            self.place_mut(source, moved).among_uses = place.among_uses;
+    fn unlink(&mut self, source: NodeId, used: Use) {
+        self.among_uses.remove(source, &mut self.uses[source.index()], used);
+    }
+}
+
+/// Finds items in a list that each node has, and in which none is twice. A short list is searched,
+/// and a long one gets an index when it first would be.
+struct Positions<T>(HashMap<NodeId, HashMap<T, usize>>);
+
+const LONGEST_SEARCHED: usize = 8;
+
+impl<T: Copy + Eq + Hash> Positions<T> {
+    fn new() -> Self {
+        Self(HashMap::default())
+    }
+
+    fn find(&mut self, owner: NodeId, list: &[T], item: T) -> Option<usize> {
+        if list.len() <= LONGEST_SEARCHED {
+            return list.iter().position(|&other| other == item);
         }
-        Some(place)
+        self.0.entry(owner).or_insert_with(|| list.iter().copied().zip(0..).collect()).get(&item).copied()
     }
 
-    fn place_mut(&mut self, source: NodeId, used: Use) -> &mut Place {
-        self.places.get_mut(&(source, used)).expect("every edge has a place")
+    fn push(&mut self, owner: NodeId, list: &mut Vec<T>, item: T) {
+        if let Some(index) = self.0.get_mut(&owner) {
+            index.insert(item, list.len());
+        }
+        list.push(item);
+    }
+
+    /// The last item takes its place.
+    fn remove(&mut self, owner: NodeId, list: &mut Vec<T>, item: T) {
+        let Some(position) = self.find(owner, list, item) else { return };
+        list.swap_remove(position);
+        if let Some(index) = self.0.get_mut(&owner) {
+            index.remove(&item);
+            index.extend(list.get(position).map(|&moved| (moved, position)));
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod edges;
 #[cfg(test)]
 mod tests;
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 
 use foldhash::{HashMap, HashSet};
@@ -26,8 +27,8 @@ pub struct Editor<'a> {
     /// The body's index in its graph.
     index: usize,
     edges: Edges,
-    /// The nodes that have not been removed.
-    by_name: HashMap<String, NodeId>,
+    /// The nodes that have not been removed. Many edits never look one up.
+    by_name: OnceCell<HashMap<String, NodeId>>,
     /// The last suffix that was tried after a name.
     suffixes: HashMap<String, usize>,
     is_removed: Vec<bool>,
@@ -105,11 +106,10 @@ impl<'a> Editor<'a> {
     /// For a body that is in no graph. [`Graph::edit`] is for the others.
     pub fn new(body: &'a mut Body) -> Self {
         let edges = Edges::of(body);
-        let named = body.iter().rev().filter(|(_, node)| !node.is_missing());
         Self {
             index: 0,
             edges,
-            by_name: named.map(|(id, node)| (node.name.clone(), id)).collect(),
+            by_name: OnceCell::new(),
             suffixes: HashMap::default(),
             is_removed: vec![false; body.nodes.len()],
             old_count: body.nodes.len(),
@@ -125,7 +125,11 @@ impl<'a> Editor<'a> {
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
-        self.by_name.get(name).copied()
+        let index = || {
+            let named = self.iter().rev().filter(|&(id, node)| !node.is_missing() && !self.is_removed(id));
+            named.map(|(id, node)| (node.name.clone(), id)).collect()
+        };
+        self.by_name.get_or_init(index).get(name).copied()
     }
 
     pub fn is_removed(&self, id: NodeId) -> bool {
@@ -164,8 +168,8 @@ impl Editor<'_> {
         node.name = self.free_name(&node.name);
         let (inputs, controls) = (std::mem::take(&mut node.inputs), std::mem::take(&mut node.controls));
         let id = self.body.push(node);
-        self.by_name.insert(self[id].name.clone(), id);
         self.is_removed.push(false);
+        self.register_name(id);
         self.edges.add_node();
         self.set_inputs(id, inputs);
         self.add_controls(id, controls);
@@ -215,7 +219,7 @@ impl Editor<'_> {
             self.release_name(id);
             let old = std::mem::replace(&mut self.body[id].name, name.to_owned());
             self.first_names.entry(id).or_insert(old);
-            self.by_name.insert(name.to_owned(), id);
+            self.register_name(id);
         }
         Ok(())
     }
@@ -260,7 +264,7 @@ impl Editor<'_> {
 
     fn free_name(&mut self, wanted: &str) -> String {
         let mut name = wanted.to_owned();
-        while self.by_name.contains_key(&name) {
+        while self.find(&name).is_some() {
             let suffix = self.suffixes.entry(wanted.to_owned()).or_default();
             *suffix += 1;
             name = format!("{wanted}_{suffix}");
@@ -268,9 +272,16 @@ impl Editor<'_> {
         name
     }
 
+    fn register_name(&mut self, id: NodeId) {
+        if let Some(by_name) = self.by_name.get_mut() {
+            by_name.insert(self.body[id].name.clone(), id);
+        }
+    }
+
     fn release_name(&mut self, id: NodeId) {
-        if self.find(&self[id].name) == Some(id) {
-            self.by_name.remove(&self.body[id].name);
+        let name = &self.body[id].name;
+        if let Some(by_name) = self.by_name.get_mut().filter(|by_name| by_name.get(name) == Some(&id)) {
+            by_name.remove(name);
         }
     }
 }

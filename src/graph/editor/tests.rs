@@ -51,7 +51,12 @@ fn random_edit(editor: &mut Editor, random: &mut Random, serial: usize) {
     let is_free = !order::needed_by(editor, [b])[a.index()] && a.index() > 0;
     let name = format!("n{}", random.below(16));
     match random.below(10) {
-        0 => _ = editor.add(Node { controls: vec![a, b, a], ..sum(name, serial, vec![b.output(0)], None) }),
+        0 => {
+            _ = editor.add(Node {
+                controls: random.list(14, |random| *random.pick(&live)),
+                ..sum(name, serial, vec![b.output(0)], None)
+            })
+        }
         1 if is_free => editor.set_input(a, 0, b.output(0)),
         2 if is_free => editor.replace_uses(a.output(0), b.output(0)),
         3 if is_free && b.index() > 0 => editor.replace_waits(a, b),
@@ -87,7 +92,7 @@ fn random_edits_keep_uses_names_colocations_and_traces_consistent() {
         let mut graph = random_graph(random);
         for round in 1..4 {
             let edits = |editor: &mut Editor, _: &Graph| {
-                for step in 0..15 {
+                for step in 0..25 {
                     random_edit(editor, random, 100 * round + step);
                     assert_indexes_match(editor);
                 }

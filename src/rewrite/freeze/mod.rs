@@ -88,7 +88,7 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
 
     let mut room = Room::new(graph);
     outcome.warnings.extend(inline_calls(graph, &[], &mut room)?);
-    drop_dead_branches(graph, &mut room)?;
+    drop_dead_branches(graph, &[], &mut room)?;
     setup.select(graph, weights)?;
     let kept: HashSet<&str> = plan.kept_variables.iter().map(String::as_str).collect();
     // A variable that is frozen can decide a branch, and with that branch another's writer goes.
@@ -107,7 +107,7 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
         let values = retype::apply(graph, &handles, &freezable, weights)?;
         outcome.frozen_count += values.len();
         outcome.frozen_bytes = values.iter().map(Tensor::byte_size).fold(outcome.frozen_bytes, u64::saturating_add);
-        drop_dead_branches(graph, &mut room)?;
+        drop_dead_branches(graph, &[], &mut room)?;
     };
     handles.refuse_the_rest(graph, &kept)?;
     outcome.warnings.extend(setup.initialize_variables(graph, &handles.without_initializer(), weights)?);

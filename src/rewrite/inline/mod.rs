@@ -63,7 +63,7 @@ impl<'a> Inliner<'a> {
     }
 
     /// Makes node `call` run function `name` on `inputs`, with the function's own nodes. Returns
-    /// those, or `None` if the node has to stay as it is.
+    /// each of those with its copy, or `None` if the node has to stay as it is.
     pub fn inline(
         &mut self,
         editor: &mut Editor,
@@ -71,7 +71,7 @@ impl<'a> Inliner<'a> {
         call: NodeId,
         name: &str,
         inputs: &[Output],
-    ) -> Result<Option<Vec<NodeId>>> {
+    ) -> Result<Option<Vec<(NodeId, NodeId)>>> {
         let planned = match self.bodies.get(name).map(|&body| (body, graph.function_of(body))) {
             Some((body, _)) if self.is_recursive[body] => Err("it is recursive".to_owned()),
             Some((_, Some(function))) => Splice::plan(editor, call, inputs, function, &self.purity),
@@ -97,7 +97,9 @@ impl<'a> Inliner<'a> {
         while let Some(id) = pending.pop() {
             if let Some(name) = editor[id].callee().map(str::to_owned) {
                 let inputs = editor[id].inputs.clone();
-                pending.extend(self.inline(editor, graph, id, &name, &inputs)?.into_iter().flatten().rev());
+                pending.extend(
+                    self.inline(editor, graph, id, &name, &inputs)?.into_iter().flatten().rev().map(|(_, copy)| copy),
+                );
             }
         }
         Ok(())

@@ -79,8 +79,8 @@ impl<'a> Splice<'a> {
         has_control_flow(&self.function.body)
     }
 
-    /// `is_guarded` says whether the call may be inside TF1 control flow. Returns the copies.
-    pub fn apply(self, editor: &mut Editor, is_guarded: bool) -> Vec<NodeId> {
+    /// `is_guarded` says whether the call may be inside TF1 control flow. Returns each node with its copy.
+    pub fn apply(self, editor: &mut Editor, is_guarded: bool) -> Vec<(NodeId, NodeId)> {
         let name = &editor[self.call].name;
         let scope = if name.len() <= LONGEST_SCOPE { name.clone() } else { format!("call_{}", self.call.index()) };
         let gate = self.gate(editor, &scope, is_guarded);
@@ -112,7 +112,7 @@ impl<'a> Splice<'a> {
         (!gate.controls.is_empty()).then(|| editor.add(gate))
     }
 
-    fn copy_nodes(&self, editor: &mut Editor, scope: &str, gate: Option<NodeId>) -> (Places, Vec<NodeId>) {
+    fn copy_nodes(&self, editor: &mut Editor, scope: &str, gate: Option<NodeId>) -> (Places, Vec<(NodeId, NodeId)>) {
         let body = &self.function.body;
         let mut places = Places(vec![None; body.nodes.len()]);
         for (&id, &input) in body.arguments.iter().zip(self.inputs) {
@@ -131,21 +131,22 @@ impl<'a> Splice<'a> {
                 let copy = editor.add(self.unconnected_copy(editor, node, scope));
                 editor.copy_trace(copy, &node.name, self.function.name());
                 places.0[id.index()] = Some(Place::Copy(copy));
-                copied.push((node, copy));
+                copied.push((id, copy));
             }
         }
-        let has_colocation = copied.iter().any(|(node, _)| node.colocations().next().is_some());
+        let has_colocation = copied.iter().any(|&(id, _)| body[id].colocations().next().is_some());
         let named =
-            copied.iter().filter(|_| has_colocation).map(|&(node, copy)| (&*node.name, editor[copy].name.clone()));
+            copied.iter().filter(|_| has_colocation).map(|&(id, copy)| (&*body[id].name, editor[copy].name.clone()));
         let new_names: HashMap<&str, String> = named.collect();
-        for &(node, copy) in &copied {
+        for &(id, copy) in &copied {
+            let node = &body[id];
             editor.set_inputs(copy, node.inputs.iter().map(|&input| places.tensor(input)).collect());
             let controls = Vec::from_iter(node.controls.iter().map(|&control| places.node(editor, control)));
             let is_first = node.predecessors().all(|from| matches!(places.0[from.index()], Some(Place::Argument(_))));
             editor.add_controls(copy, controls.into_iter().chain(gate.filter(|_| is_first)));
             editor.annotate(copy, |copy| copy.map_colocations(|name| new_names.get(name).cloned()));
         }
-        (places, copied.into_iter().map(|(_, copy)| copy).collect())
+        (places, copied)
     }
 
     fn unconnected_copy(&self, editor: &Editor, node: &Node, scope: &str) -> Node {

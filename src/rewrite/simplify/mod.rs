@@ -31,8 +31,7 @@ pub fn simplify(graph: &mut Graph, kept: &[String]) -> Result<()> {
     let mut room = Room::new(graph);
     for _ in 0..ROUNDS {
         let size_before = size(graph);
-        drop_dead_branches(graph, &mut room)?;
-        graph.drop_unused_functions(kept.iter().map(String::as_str));
+        drop_dead_branches(graph, kept, &mut room)?;
         let (purity, shapes) = (Purity::of(graph), shapes::infer_from_rules(graph));
         let is_generic =
             |&body: &usize| graph.body(body).nodes.iter().any(|node| node.attrs.iter().any(Attr::is_placeholder));

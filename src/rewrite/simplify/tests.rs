@@ -7,6 +7,7 @@ use crate::base::random::Random;
 use crate::graph::testing::evaluate::run;
 use crate::graph::testing::nests::nest;
 use crate::graph::testing::notation::{assert_valid, parse};
+use crate::graph::testing::text::{TWO_FLOATS, floats, function, input, ints, node};
 use crate::graph::{Body, Graph, Node, Output, order};
 use crate::ops::Attr;
 use crate::proto::{DataType, ListValue, Value};
@@ -157,6 +158,23 @@ fn a_fused_batch_norm_goes_into_the_kernel_unless_it_trains() {
     );
     assert_eq!(floats_of(&graph, &Tensor::from_slice([1; 4], &[1.0f32]).unwrap()), [1.0, -0.5]);
     assert!(outline(&with_training(true)).contains("y = FusedBatchNorm"));
+}
+
+#[test]
+fn a_deep_nest_of_constant_choices_is_copied_once() {
+    const DEPTH: usize = 2000;
+    let choose = |call: &str, level: usize| {
+        let branches = format!("then_branch=func {{ name: 'f{level}' }};else_branch=func {{ name: 'f{DEPTH}' }}");
+        node(call, &format!("Tcond=type: DT_INT32;Tin={TWO_FLOATS};Tout={TWO_FLOATS};{branches}"))
+    };
+    let level = |level| {
+        let nodes = [ints("p", &[], &[1]), choose("c If p:output:0 x y", level + 1)];
+        function(&format!("f{level}"), &nodes, ["c:output:1", "c:output:0"])
+    };
+    let main = [input("x", &[]), ints("p", &[], &[1]), choose("c If p x x", 0), floats("y Relu c")];
+    let parts = (0..DEPTH).map(level).chain([function(&format!("f{DEPTH}"), &[], ["x", "y"])]).chain(main);
+    let graph = simplified(&Graph::from_parts(&Vec::from_iter(parts)));
+    assert_eq!((&*outline(&graph), graph.functions.len()), ("x = Placeholder; y = Relu x", 0));
 }
 
 #[test]
