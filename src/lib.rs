@@ -42,7 +42,8 @@ mod translate;
 
 pub use base::error::{Error, ErrorKind, Excerpt, Result, Warning};
 pub use bytes::Bytes;
-pub use change::edit::{Batch, EditOptions, EditReport, Edited};
+pub use change::edit::{EditReport, Edited};
+pub use change::edit_options::{Batch, EditOptions};
 pub use change::freeze::{FreezeOptions, FreezeReport, Frozen, FrozenTensor};
 pub use change::value::NewValue;
 pub use checkpoint::{Checkpoint, CheckpointEntry};

@@ -1,10 +1,9 @@
 //! Editing a model. `docs/edit.md` has a recipe for each job.
 
-use std::str::FromStr;
-
 use foldhash::HashSet;
 use serde::Serialize;
 
+use super::edit_options::{Batch, EditOptions};
 use super::value::NewValue;
 use crate::base::error::{Error, Result, Warning, bail, quoted};
 use crate::eval::dims::UNKNOWN;
@@ -17,59 +16,6 @@ use crate::rewrite::find::Finder;
 use crate::rewrite::kept::Kept;
 use crate::rewrite::{batch, half, inline, legacy, rename, replace, simplify, tables};
 use crate::shapes;
-
-/// The edits to make, in the order of the fields. The default changes nothing.
-///
-/// Renaming comes last, so every name is one that the model has now. A node of a function is `NAME@FUNCTION`,
-/// or just `NAME` if nothing else has that name. A key of a signature stands for its tensor.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct EditOptions {
-    /// Sets a constant, pins a placeholder, or sets a variable by its name or its key in the checkpoint.
-    pub set: Vec<(String, NewValue)>,
-    /// Gives the users of the first tensor the second, and removes what only served the first.
-    pub replace: Vec<(String, String)>,
-    /// Tensors that become Placeholders.
-    pub inputs: Vec<Input>,
-    /// Tensors to keep. What they do not need goes, apart from what fills their tables and what a loader needs.
-    pub outputs: Vec<String>,
-    /// Changes the first size of the inputs, and the Reshape targets and recorded shapes that follow from it.
-    pub batch: Option<Batch>,
-    /// Inlines calls, and drops the functions that nothing then uses.
-    pub inline: bool,
-    /// Strips Identity, NoOp, assertions, needless control edges and dead branches; folds constants, shape
-    /// arithmetic and batch norms; and merges equal nodes. Without `outputs`, the nodes that nothing reads stay.
-    pub simplify: bool,
-    /// Uses older ops where they mean the same, and warns of the nodes that had to be left.
-    pub legacy_ops: bool,
-    /// Stores float32 constants of more than 16 elements as float16, each behind a Cast.
-    pub half_weights: bool,
-    /// Clears every node's device.
-    pub clear_devices: bool,
-    /// Gives the first node the second name, in the container too. All are renamed at once.
-    pub rename: Vec<(String, String)>,
-}
-
-/// A batch size. It is parsed from a number or from `?`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Batch {
-    /// Exactly this many examples.
-    Fixed(u32),
-    /// Any number.
-    Any,
-}
-
-impl FromStr for Batch {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match (text, text.parse()) {
-            ("?" | "-1" | "None", _) => Ok(Self::Any),
-            (_, Ok(size @ 1..)) => Ok(Self::Fixed(size)),
-            _ => Err(Error::new("expected a batch size from 1 on, or '?'").bad_argument()),
-        }
-    }
-}
 
 /// A model after its edits.
 #[derive(Clone, Debug)]

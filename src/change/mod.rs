@@ -2,6 +2,7 @@
 
 mod container;
 pub mod edit;
+pub mod edit_options;
 mod ends;
 pub mod freeze;
 pub mod value;

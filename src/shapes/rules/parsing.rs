@@ -32,7 +32,7 @@ fn examples(site: &mut Site, batch: Option<&[i64]>) -> Step {
         };
         let dense =
             if name == "dense_values" { site.attr_shapes(&format!("{scope}dense_shapes"))? } else { Vec::new() };
-        for index in 0..dims::known(node.op.arg_len(arg, &node.attrs).ok())? {
+        for index in 0..dims::known(node.op.arg_len(arg, node.attrs).ok())? {
             let dims: Dims = match name {
                 "sparse_indices" => Some(vec![UNKNOWN, sparse_rank]),
                 "sparse_shapes" => Some(vec![sparse_rank]),
