@@ -147,10 +147,6 @@ impl Node {
         self.op.attr(&self.attrs, key)
     }
 
-    pub fn rare_mut(&mut self) -> &mut NodeExtras {
-        self.extras_mut()
-    }
-
     pub fn extras_mut(&mut self) -> &mut NodeExtras {
         self.rare.get_or_insert_default()
     }
