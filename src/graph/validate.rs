@@ -273,12 +273,12 @@ impl Validator<'_> {
     }
 }
 
-/// TensorFlow takes an unknown rank for that of a scalar, and ignores the content of a tensor without elements.
+/// TensorFlow ignores a tensor's `unknown_rank`, and the content of a tensor without elements.
 fn is_lax(attr: &Attr) -> bool {
     let Some((proto, content)) = attr.tensor() else { return false };
     let mut proto = proto.clone();
     let shape = proto.tensor_shape.get_or_insert_default();
-    shape.unknown_rank &= !shape.dim.is_empty();
+    shape.unknown_rank = false;
     let is_empty = shape.dim.iter().any(|dim| dim.size == 0);
     EncodedTensor::with_content(&proto, if is_empty { Default::default() } else { content }).is_ok()
 }

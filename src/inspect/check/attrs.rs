@@ -43,7 +43,8 @@ fn unbound_placeholder(attr: &Attr, view: View) -> Option<String> {
 }
 
 fn bad_output_shapes(node: &Node, attr: &Attr) -> Option<String> {
-    let listed = &attr.list()?.shape;
+    // TensorFlow ignores a list of other things.
+    let listed = &attr.list().filter(|list| item_kinds(list).all(|(kind, _)| kind == "shape"))?.shape;
     if listed.len() < node.outputs.len() && node.op.def.is_some() {
         return Some(format!("covers {} of {} outputs", listed.len(), node.outputs.len()));
     }

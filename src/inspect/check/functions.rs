@@ -66,10 +66,6 @@ fn of_function(function: &Function) -> Vec<Breach> {
     for result in signature.output_arg.iter().filter(|result| !names.insert(&result.name)) {
         report(format!("two results are named {}", quoted(&result.name)));
     }
-    let controls: HashSet<&str> = function.body.control_results.iter().map(|(name, _)| &**name).collect();
-    for name in signature.control_output.iter().filter(|name| !controls.contains(name.as_str())) {
-        report(format!("control result {} has no entry in control_ret", quoted(name)));
-    }
     if let Some(shapes) = function.attrs.get("_input_shapes").and_then(Attr::list).map(|list| &list.shape) {
         let count = signature.input_arg.len();
         let miscounted = (!shapes.is_empty() && shapes.len() != count)
