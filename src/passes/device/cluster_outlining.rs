@@ -29,7 +29,8 @@ fn outline(ir: &mut Ir, symbols: &mut SymbolTable, cluster: Operation) -> Result
     check_block(ir, cluster)?;
     let (operands, result_types) = (&capture_as_arguments(ir, cluster), &ir.result_types(cluster).to_vec());
     let end = ir.terminator(cluster).expect("the verifier has seen a terminator");
-    ir.replace(end, NewOperation { operands: &ir.operands(end).to_vec(), ..ir.made_from(end, RETURN) });
+    let returned = ir.operands(end).to_vec();
+    ir.replace(end, NewOperation { operands: &returned, ..ir.made_from(end, RETURN) });
     let wanted_name = ir.text_attr(cluster, NAME_KEY).map(str::to_owned);
     if wanted_name.is_some() {
         ir.retain_attrs(cluster, |key| key != NAME_KEY);

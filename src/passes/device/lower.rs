@@ -29,7 +29,8 @@ pub fn around(ir: &mut Ir, warnings: &mut Vec<Warning>, order: impl FnOnce(&mut 
         match ir[operation].name {
             REPLICATE => unroll(ir, &mut copier, operation, group)?,
             PARALLEL_EXECUTE => {
-                mark_branches(ir, &ir.regions(operation).to_vec(), &format!("p{group}"));
+                let regions = ir.regions(operation).to_vec();
+                mark_branches(ir, &regions, &format!("p{group}"));
                 inline(ir, operation)?;
             }
             LAUNCH_FUNC | CLUSTER_FUNC | REMOTE_RUN => call(ir, operation),
