@@ -9,6 +9,12 @@ pub const MLIR_DEPTH: usize = 200;
 /// The frames of a stack trace that a location shows. Each nests one deeper.
 pub const TRACE_FRAMES: usize = 180;
 
+/// Bytes of stack traces that all locations show: this many, and [`TRACE_RATIO`] times those of the traces.
+pub const TRACE_ALLOWANCE: usize = 1 << 20;
+
+/// See [`TRACE_ALLOWANCE`].
+pub const TRACE_RATIO: usize = 64;
+
 /// The bytes of text that one MLIR alias may take from others.
 pub const ALIAS_EXPANSION: usize = 1 << 20;
 

@@ -93,10 +93,11 @@ impl<'a> Walk<'a> {
         }
         let Some(Definition { form, operands, results, regions, parents, verify, .. }) = definition(ir[operation].name)
         else {
-            let dialect = ir.op_name(operation).split_once('.').map_or("", |(dialect, _)| dialect);
-            let is_stray = matches!(dialect, "tf_executor" | "tf_device" | "tf_saved_model");
-            require!(verifier, operation, !is_stray, "is not in the {dialect} dialect");
-            return Ok(());
+            let is_in = |dialect: &&str| ir.op_name(operation).strip_prefix(dialect).is_some_and(|op| op.starts_with('.'));
+            return match ["tf_executor", "tf_device", "tf_saved_model"].into_iter().find(is_in) {
+                Some(dialect) => Err(verifier.error(operation, format!("is not in the {dialect} dialect"))),
+                None => Ok(()),
+            };
         };
         self.count(operation, *regions, ir.regions(operation).len(), "region")?;
         self.count(operation, *results, ir[operation].results.len(), "result")?;

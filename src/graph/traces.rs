@@ -26,8 +26,17 @@ impl Traces {
         self.0.traces.is_empty() && self.0.name_to_trace_id.is_empty()
     }
 
+    pub fn byte_size(&self) -> usize {
+        self.0.encoded_len()
+    }
+
     /// The frames of a node's trace in the file's order; none if it has no trace.
     pub fn frames(&self, node: &str, function: Option<&str>) -> Vec<Frame<'_>> {
+        self.first_frames(node, function, usize::MAX)
+    }
+
+    /// Costs no more than `most`, however long the trace is.
+    pub fn first_frames(&self, node: &str, function: Option<&str>, most: usize) -> Vec<Frame<'_>> {
         let info = &self.0;
         let find = |key: &str| info.traces.get(key).or_else(|| info.traces_by_id.get(info.name_to_trace_id.get(key)?));
         // Older writers put the `@` after a node of the main graph too.
@@ -38,12 +47,13 @@ impl Traces {
         let by_id = trace
             .frame_id
             .iter()
-            .filter(|_| trace.file_line_cols.is_empty())
+            .take(if trace.file_line_cols.is_empty() { most } else { 0 })
             .filter_map(|id| info.frames_by_id.get(id));
         let file = |index: i32| info.files.get(index as usize).map_or("<UNKNOWN_FILE_NAME>", String::as_str);
         trace
             .file_line_cols
             .iter()
+            .take(most)
             .chain(by_id)
             .map(|frame| Frame { file: file(frame.file_index()), line: frame.line() })
             .collect()

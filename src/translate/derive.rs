@@ -135,3 +135,9 @@ pub fn input_shape(function_attrs: &Attrs, index: usize) -> ValueShape {
     let shapes = function_attrs.get("_input_shapes").and_then(Attr::list);
     shapes.and_then(|list| list.shape.get(index)?.dims()).into()
 }
+
+/// `XlaHostCompute` may lack `shape_inference_graph` in the dialect, and needs it in a graph.
+pub fn with_shape_inference_graph(attrs: &Attrs) -> Attrs {
+    const KEY: &str = "shape_inference_graph";
+    attrs.with(attrs.get(KEY).is_none().then(|| Attr::of(KEY, crate::proto::Value::Func(Default::default()))))
+}

@@ -18,6 +18,7 @@ pub const CURRENT_FORMAT: i64 = 1;
 // On the module.
 pub const FORMAT: &str = "format";
 pub const VERSION: &str = "version";
+pub const EMPTY_VERSIONS: &str = "empty_versions";
 pub const LIBRARY: &str = "library";
 // On the module and on nodes.
 pub const DEBUG_INFO: &str = "debug_info";
@@ -45,9 +46,10 @@ pub const AFTER: &str = "after";
 
 /// Metadata that has one of these keys is ours.
 #[rustfmt::skip]
-const KEYS: [&str; 22] = [
+const KEYS: [&str; 23] = [
     OUTPUT_SHAPES, ABSENT, ENCODING, UNTYPED, DEBUG_INFO, FULL_TYPE, RESULTS, CONTROL_RESULTS, CONTROL_OUTPUT, NAME,
     EMPTY_ARG_ATTRS, STRAY_IDS, SIGNATURE, EXACT, HIDDEN, UNINDEXED, OP, PORTS, AFTER, FORMAT, VERSION, LIBRARY,
+    EMPTY_VERSIONS,
 ];
 
 /// The notes of one operation, while import gathers them.

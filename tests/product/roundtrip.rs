@@ -4,7 +4,7 @@ use std::fs;
 
 use graphdef::{Encoding, inspect};
 
-use crate::support::{assert_has, export, files_in, import, lines, read, testdata};
+use crate::support::{assert_has, export, files_in, import, in_graph, lines, outline, read, testdata};
 
 #[test]
 fn every_graph_comes_back() {
@@ -82,4 +82,45 @@ fn a_note_is_found_wherever_a_pass_has_fused_it() {
     for fused in [r#"fused["earlier", OWN]"#, r#"fused<{pass = "cse"}>[OWN]"#, r#"callsite(OWN at "caller")"#] {
         assert_eq!(lines(&export(&mlir.replace(own, &fused.replace("OWN", own)))), lines(&read(&graph)));
     }
+}
+
+#[test]
+fn odd_graphs_come_back_as_they_were() {
+    for graph in [
+        r#"library { function { signature { name: "f" input_arg { type: DT_FLOAT } } } }"#,
+        r#"node { name: "a" op: "NoOp" attr { key: "_class" value { list { s: "loc:@a" func { } } } } }"#,
+        r#"node { name: "x" op: "Placeholder" attr { key: "dtype" value { placeholder: "T" } } }
+           node { name: "y" op: "Identity" input: "x" attr { key: "T" value { type: DT_FLOAT } } }"#,
+        "versions { }",
+    ] {
+        assert_eq!(lines(&export(&import(graph))), lines(&read(graph)));
+    }
+}
+
+#[test]
+fn export_writes_no_name_that_tensorflow_refuses() {
+    for (asked, given) in [("f/<g>/h", "f/.g./h"), ("a>b", "a>b"), ("a>", "a."), ("a>>_", "a>._"), ("a>-b>", "a.-b.")] {
+        let mlir = in_graph(&format!(r#"tf_executor.island wraps "tf.NoOp"() : () -> () loc("{asked}")"#));
+        assert_eq!(outline(&export(&mlir)), [format!("{given} = NoOp()")]);
+    }
+}
+
+#[test]
+fn a_host_computation_gets_an_empty_shape_inference_graph() {
+    let island =
+        r#"tf_executor.island wraps "tf.XlaHostCompute"() {ancestors = [], key = "k", shapes = []} : () -> ()"#;
+    assert_has(&lines(&export(&in_graph(island)))[0], r#"key: "shape_inference_graph" value { func { } }"#);
+}
+
+#[test]
+fn a_shared_stack_trace_is_not_repeated_without_end() {
+    let (names, file) = (Vec::from_iter((0..500).map(|index| format!("n{index}"))), "m".repeat(20_000));
+    let nodes = String::from_iter(names.iter().map(|name| format!(r#"node {{ name: "{name}" op: "NoOp" }}"#)));
+    let traced =
+        String::from_iter(names.iter().map(|name| format!(r#"name_to_trace_id {{ key: "{name}" value: 1 }}"#)));
+    let trace = "traces_by_id { key: 1 value { file_line_cols { file_index: 0 line: 3 } } }";
+    let graph = format!(r#"{nodes} debug_info {{ files: "{file}" {trace} {traced} }}"#);
+    let mlir = import(&graph);
+    assert!((50..200).contains(&mlir.matches(&file).count()));
+    assert_eq!(lines(&export(&mlir)), lines(&read(&graph)));
 }

@@ -61,6 +61,9 @@ impl Finisher {
                 .filter_map(|&(key, source)| derive::shape_attr(key, source, &draft.shapes)),
         );
         let mut attrs: Attrs = attrs.into_iter().collect();
+        if op.name == "XlaHostCompute" {
+            attrs = derive::with_shape_inference_graph(&attrs);
+        }
         if op.name == "Cast"
             && draft.inputs.iter().map(|dtype| dtype.base()).eq(draft.outputs.iter().copied())
             && attrs.get("Truncate").and_then(Attr::bool) == Some(false)

@@ -7,19 +7,28 @@ use crate::ir::{Ir, Loc, LocData, Operation};
 /// kind of location gives an empty one.
 pub fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
     match ir[loc] {
-        LocData::Name { name, .. } => {
-            let text = ir.location_text(name);
-            let name = &text[..scan::find(text, *b"@").unwrap_or(text.len())];
-            if !name.ends_with(b":") {
-                visit(name);
-            }
-        }
+        LocData::Name { name, .. } => node_name(ir.location_text(name)).into_iter().for_each(visit),
         LocData::CallSite { callee, .. } => for_each_name(ir, callee, visit),
         LocData::Fused { parts, .. } => {
             ir.location_parts(parts).iter().for_each(|&part| for_each_name(ir, part, visit))
         }
         LocData::Unknown | LocData::File { .. } => visit(b""),
     }
+}
+
+/// The last of those names that is not empty.
+pub fn last_name(ir: &Ir, loc: Loc) -> Option<&[u8]> {
+    match ir[loc] {
+        LocData::Name { name, .. } => node_name(ir.location_text(name)).filter(|name| !name.is_empty()),
+        LocData::CallSite { callee, .. } => last_name(ir, callee),
+        LocData::Fused { parts, .. } => ir.location_parts(parts).iter().rev().find_map(|&part| last_name(ir, part)),
+        LocData::Unknown | LocData::File { .. } => None,
+    }
+}
+
+#[inline]
+fn node_name(text: &[u8]) -> Option<&[u8]> {
+    Some(&text[..scan::find(text, *b"@").unwrap_or(text.len())]).filter(|name| !name.ends_with(b":"))
 }
 
 /// The name that TensorFlow gives an operation: all those in its location joined, or else its op's.

@@ -34,7 +34,7 @@ impl Exporter<'_> {
         let ir = self.ir;
         let head = Head::of(ir, operation);
         let inputs = entry_names(ir, operation, "inputs", head.inputs.len())?;
-        let mut body = self.body(operation, &inputs)?;
+        let mut body = self.body(operation, Some(&inputs))?;
         let outputs = entry_names(ir, operation, "outputs", body.results.len())?;
         for (index, &(ty, dict)) in head.inputs.iter().enumerate() {
             let ((dtype, shape), node) = (types::value_type(ir, ty)?, &mut body.nodes[index]);

@@ -19,11 +19,12 @@ impl Exporter<'_> {
         let is_attr = |key: &str| !own.contains(&key) && !Head::PROPERTIES.contains(&key);
         let entries = ir.entries(ir[operation].attrs).iter().copied().filter(|&(key, _)| is_attr(&ir[key]));
         let attrs = function_notes.restore(self.lowerer.reader.attrs(entries)?)?;
-        let mut body = self.body(operation, &[])?;
+        let mut body = self.body(operation, None)?;
         let mut resource_ids = Vec::new();
         for (index, &(ty, dict)) in head.inputs.iter().enumerate() {
             let node = &mut body.nodes[index];
-            if node.name.is_empty() {
+            let is_named = matches!(ir[ir.location_of(ir.entry_arguments(operation)[index])], ir::LocData::Name { .. });
+            if node.name.is_empty() && !is_named {
                 node.name = format!("arg{index}");
             }
             self.argument_attrs(operation, index, dict, node)?;

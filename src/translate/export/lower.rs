@@ -15,7 +15,7 @@ use crate::proto::{DataType, OpDef};
 use crate::tensor::ValueShape;
 use crate::translate::attr::Reader;
 use crate::translate::derive::{self, Side};
-use crate::translate::notes::Notes;
+use crate::translate::notes::{self, Notes};
 use crate::translate::types;
 
 /// An operation, read but not yet a node. Those that agree in all of this share the outcome.
@@ -162,7 +162,8 @@ impl<'a> Lowerer<'a> {
             SINK => (data, results) = (&data[1..], ir.types_of(data[1].into())),
             _ => results = &results[..results.len() - 1],
         }
-        let class = self.colocation(ir[operation].attrs)?;
+        // A note may have more of `_class` than the operation shows.
+        let class = self.colocation(ir[operation].attrs)?.filter(|_| origin.notes.get(notes::EXACT).is_none());
         self.make_key(origin, variant, data, results, class.is_some());
         let prototype = match self.prototypes.get(&*self.key) {
             Some(prototype) => prototype,

@@ -128,10 +128,12 @@ fn module_parts(ir: &Ir) -> Result<Graph> {
         module_notes.message(notes::LIBRARY, &schema::FUNCTION_DEF_LIBRARY)?.unwrap_or_default();
     let debug_info: GraphDebugInfo =
         module_notes.message(notes::DEBUG_INFO, &schema::GRAPH_DEBUG_INFO)?.unwrap_or_default();
+    let keeps_empty_versions = module_notes.flag(notes::EMPTY_VERSIONS)? == Some(true);
     Ok(Graph {
         gradients: library.gradient,
         registered_gradients: library.registered_gradients,
-        versions: Some(driver::versions(ir)?).filter(|versions| *versions != VersionDef::default()),
+        versions: Some(driver::versions(ir)?)
+            .filter(|versions| keeps_empty_versions || *versions != VersionDef::default()),
         old_version: module_notes.number(notes::VERSION)?.unwrap_or(0) as i32,
         debug_info: debug_info.encode_to_vec().into(),
         ..Graph::default()

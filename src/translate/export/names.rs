@@ -5,11 +5,17 @@ use std::collections::hash_map::Entry;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::base::scan::ByteSet;
-use crate::dialect::tf::for_each_name;
+use crate::dialect::tf::last_name;
 use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
 use crate::ir::{Ir, Loc};
 
-/// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`.
+/// The last `>` that no letter, digit or dot follows. TensorFlow refuses a name that has one.
+fn stray_angle(name: &[u8]) -> Option<usize> {
+    let starts_part = |next: &u8| next.is_ascii_alphanumeric() || *next == b'.';
+    memchr::memrchr_iter(b'>', name).find(|&position| !name.get(position + 1).is_some_and(starts_part))
+}
+
+/// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`, and a stray `>`.
 #[inline]
 pub fn legalize<const N: usize>(name: impl Into<Vec<u8>>, allowed: &ByteSet<N>) -> String {
     let mut legal = name.into();
@@ -19,15 +25,17 @@ pub fn legalize<const N: usize>(name: impl Into<Vec<u8>>, allowed: &ByteSet<N>) 
     if let [first @ (b'/' | b'-' | b'>'), ..] = &mut legal[..] {
         *first = b'.';
     }
+    let mut end = legal.len();
+    while let Some(position) = stray_angle(&legal[..end]) {
+        (legal[position], end) = (b'.', position + 1);
+    }
     String::from_utf8(legal).expect("what is allowed is ASCII")
 }
 
 /// The name that an op asks for; empty if it has none. Of several it is the last, since a node's
 /// own name comes after those that it had before.
 pub fn requested(ir: &Ir, loc: Loc) -> String {
-    let mut last: &[u8] = b"";
-    for_each_name(ir, loc, &mut |name| last = if name.is_empty() { last } else { name });
-    String::from_utf8_lossy(last).into_owned()
+    encoding_rs::UTF_8.decode_without_bom_handling(last_name(ir, loc).unwrap_or_default()).0.into_owned()
 }
 
 /// Makes the names that the nodes ask for valid and unique, and lets `_class` follow.
@@ -42,7 +50,8 @@ pub fn settle(body: &mut Body, privileged: &[NodeId], is_function: bool) -> Vec<
     let mut is_settled = vec![false; body.nodes.len()];
     for id in privileged.iter().copied().chain(body.ids()) {
         let name = &*body[id].name;
-        let is_usable = is_valid_name(name) || (is_function && is_argument[id.index()] && !name.is_empty());
+        let is_usable =
+            (is_valid_name(name) && stray_angle(name.as_bytes()).is_none()) || (is_function && is_argument[id.index()]);
         if let (true, Entry::Vacant(entry)) = (is_usable, taken.entry(name)) {
             entry.insert(0);
             is_settled[id.index()] = true;

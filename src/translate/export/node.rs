@@ -8,19 +8,24 @@ use crate::base::error::{Result, Warning, bail, quoted, quoted_list};
 use crate::graph::{Body, Node, NodeExtras, NodeId};
 use crate::ir;
 use crate::ops::{self, Attr, Attrs, OpKind, Origin, Source};
-use crate::proto::schema;
+use crate::proto::{DataType, schema};
 use crate::tensor::ValueShape;
 use crate::translate::derive::{self, Comparison};
 use crate::translate::notes::{self, Notes};
 
 impl Exporter<'_> {
     /// The function's body, with the names that its ops ask for. The arguments are left bare.
-    pub(super) fn body(&mut self, function: ir::Operation, argument_names: &[&str]) -> Result<Body> {
-        let ir = self.ir;
+    /// Only the main graph has `input_names`.
+    pub(super) fn body(&mut self, function: ir::Operation, input_names: Option<&[&str]>) -> Result<Body> {
+        let (ir, is_main, argument_names) = (self.ir, input_names.is_some(), input_names.unwrap_or_default());
         let by_default = Notes::at(ir, ir[function].loc).flag(notes::OUTPUT_SHAPES)?.unwrap_or(false);
         let (producer, spare_bytes, warnings) = (self.producer, &mut self.spare_bytes, &mut self.warnings);
-        let mut finish = |draft: Draft| finish(draft, by_default, producer, spare_bytes, warnings);
-        let Lowered { mut body, origins } = self.lowerer.lower(function, by_default.into(), &mut finish)?;
+        let mut finish = |draft: Draft| {
+            let node = finish(draft, by_default, producer, spare_bytes, warnings)?;
+            Ok(if is_main { without_stand_in_dtypes(node) } else { node })
+        };
+        let variant = u32::from(by_default) | u32::from(is_main) << 1;
+        let Lowered { mut body, origins } = self.lowerer.lower(function, variant, &mut finish)?;
         for (index, (node, &argument)) in body.nodes.iter_mut().zip(ir.entry_arguments(function)).enumerate() {
             let noted_name = || argument_name(ir, ir.location_of(argument));
             node.name = argument_names.get(index).map_or_else(noted_name, |&name| name.to_owned());
@@ -101,6 +106,15 @@ fn argument_name(ir: &ir::Ir, loc: ir::Loc) -> String {
     }
 }
 
+/// Import shows a dtype that is left to a placeholder as `variant`. In a function, the signature tells them apart.
+fn without_stand_in_dtypes(mut node: Node) -> Node {
+    if node.attrs.iter().any(Attr::is_placeholder) {
+        let known = |&dtype: &DataType| if dtype == DataType::DtVariant { DataType::DtInvalid } else { dtype };
+        node.outputs = node.outputs.iter().map(known).collect();
+    }
+    node
+}
+
 fn add_output_shapes(node: &mut Node, shapes: &[ValueShape]) {
     if node.attrs.get("_output_shapes").is_none() && !shapes.is_empty() {
         node.attrs =
@@ -121,6 +135,9 @@ fn finish(
         node_notes.flag(notes::UNTYPED)? != Some(true) && draft.op.origin != Origin::Function && draft.op.def.is_some();
     if is_typed {
         attrs = with_derived(&draft, &attrs, warnings);
+    }
+    if draft.op.name == "XlaHostCompute" {
+        attrs = derive::with_shape_inference_graph(&attrs);
     }
     for key in node_notes.strings(notes::ABSENT)? {
         if attrs.get(key).zip(draft.op.defaults.get(key)).is_some_and(|(now, default)| now.has_value_of(default)) {

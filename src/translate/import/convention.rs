@@ -2,6 +2,7 @@
 
 use super::scope::Scope;
 use crate::base::error::Result;
+use crate::graph::traces::Traces;
 use crate::graph::{Function, Graph, Node, NodeId};
 use crate::ir::{Ir, Loc, Type};
 use crate::ops::{Attr, DialectOp};
@@ -68,6 +69,11 @@ pub trait Convention {
     /// The `shared` notes with those that this node has of its own, if it has any.
     fn own_notes(&self, _: &mut Ir, _: Scope, _: NodeId, _shared: &NoteWriter) -> Result<Option<NoteWriter>> {
         Ok(None)
+    }
+
+    /// How many bytes of stack traces all locations together may show.
+    fn trace_allowance(&self, _: &[Traces]) -> usize {
+        usize::MAX
     }
 
     /// The names, each with its function, that a node's location shows before the node's own.

@@ -14,6 +14,8 @@ pub struct Locator<'a> {
     /// can make them equal, so without those nothing is looked up.
     shared: Option<HashMap<Key, Loc>>,
     op_types: HashMap<String, Loc>,
+    /// How many more bytes of stack traces may be shown.
+    spare_bytes: usize,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -29,7 +31,8 @@ impl<'a> Locator<'a> {
         let mut nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
         let can_repeat = plan.traces.iter().any(|traces| !traces.is_empty())
             || nodes.any(|node| node.rare.is_some() && !plan.convention.earlier_names(node).is_empty());
-        Self { plan, shared: can_repeat.then(HashMap::default), op_types: HashMap::default() }
+        let spare_bytes = plan.convention.trace_allowance(&plan.traces);
+        Self { plan, shared: can_repeat.then(HashMap::default), op_types: HashMap::default(), spare_bytes }
     }
 
     /// `"Op:"`
@@ -57,16 +60,23 @@ impl<'a> Locator<'a> {
         self.share(Key::Fused(notes, parts.clone()), || ir.fused_location(notes, &parts))
     }
 
-    fn frames(&self, name: &str, function: &str) -> Vec<Frame<'a>> {
-        let mut found =
-            self.plan.traces.iter().map(|traces| traces.frames(name, (!function.is_empty()).then_some(function)));
-        found.find(|frames| !frames.is_empty()).unwrap_or_default()
+    fn frames(&mut self, name: &str, function: &str) -> Vec<Frame<'a>> {
+        const BYTES_AROUND_A_FILE: usize = "callsite(\"\":1:1 at )".len();
+        if self.spare_bytes == 0 {
+            return Vec::new();
+        }
+        let function = (!function.is_empty()).then_some(function);
+        let mut found = self.plan.traces.iter().map(|traces| traces.first_frames(name, function, limits::TRACE_FRAMES));
+        let frames = found.find(|frames| !frames.is_empty()).unwrap_or_default();
+        let bytes = frames.iter().map(|frame| frame.file.len() + BYTES_AROUND_A_FILE).sum();
+        self.spare_bytes = self.spare_bytes.saturating_sub(bytes);
+        frames
     }
 
     /// `callsite("name"(first frame) at callsite(second at ...))`
     fn traced_name(&mut self, ir: &mut Ir, name: &str, function: &str, frames: &[Frame]) -> Loc {
         let mut files = Vec::new();
-        for &Frame { file, line } in frames.iter().take(limits::TRACE_FRAMES) {
+        for &Frame { file, line } in frames {
             files.push(self.share(Key::File(file.to_owned(), line), || {
                 let path = ir.add_location_text(&[file.as_bytes()]);
                 ir.add_location(LocData::File { path, line: line as u32, column: 1 })

@@ -5,6 +5,8 @@ use prost::Message;
 use super::convention::{ArgumentShape, Convention, Sketch};
 use super::scope::{Scope, executor_op, has_shape_invariant};
 use crate::base::error::Result;
+use crate::base::limits;
+use crate::graph::traces::Traces;
 use crate::graph::{Function, Graph, Node, NodeId};
 use crate::ir::{Attribute, Ir, Loc};
 use crate::ops::{Attr, Attrs, DialectOp, OpKind, Origin, Source};
@@ -19,6 +21,11 @@ pub struct Lossless;
 impl Convention for Lossless {
     fn baseline(&self, node: &Node, producer: i32) -> Result<Vec<ValueShape>> {
         derive::baseline(node, producer)
+    }
+
+    /// Locations are printed inline, so each node repeats a trace that the file has once.
+    fn trace_allowance(&self, traces: &[Traces]) -> usize {
+        limits::TRACE_ALLOWANCE + limits::TRACE_RATIO * traces.iter().map(Traces::byte_size).sum::<usize>()
     }
 
     /// Only what export derives again is left out.
@@ -187,6 +194,9 @@ impl Convention for Lossless {
         writer.set(notes::FORMAT, ir.int_attr(notes::CURRENT_FORMAT, 64));
         if graph.old_version != 0 {
             writer.set(notes::VERSION, ir.int_attr(graph.old_version.into(), 64));
+        }
+        if graph.versions == Some(Default::default()) {
+            writer.flag(ir, notes::EMPTY_VERSIONS, true);
         }
         if rest != FunctionDefLibrary::default() {
             writer.message(ir, notes::LIBRARY, &schema::FUNCTION_DEF_LIBRARY, &rest)?;
