@@ -85,7 +85,8 @@ impl<'a> Walk<'a> {
     #[inline]
     fn own_rules(&self, operation: Operation) -> Result<()> {
         let (verifier, ir) = (&self.verifier, self.verifier.ir);
-        if verifier.is_strict() {
+        let has_attributes = ir[operation].attrs != Default::default() || ir[operation].name == func::FUNC;
+        if verifier.is_strict() && has_attributes {
             tf_saved_model::verify_attributes(verifier, operation)?;
         }
         if !ir.successors(operation).is_empty() {
@@ -93,7 +94,8 @@ impl<'a> Walk<'a> {
         }
         let Some(Definition { form, operands, results, regions, parents, verify, .. }) = definition(ir[operation].name)
         else {
-            let is_in = |dialect: &&str| ir.op_name(operation).strip_prefix(dialect).is_some_and(|op| op.starts_with('.'));
+            let is_in =
+                |dialect: &&str| ir.op_name(operation).strip_prefix(dialect).is_some_and(|op| op.starts_with('.'));
             return match ["tf_executor", "tf_device", "tf_saved_model"].into_iter().find(is_in) {
                 Some(dialect) => Err(verifier.error(operation, format!("is not in the {dialect} dialect"))),
                 None => Ok(()),

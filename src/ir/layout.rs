@@ -118,12 +118,14 @@ impl Ir {
     /// the order in which to rewrite them.
     pub fn innermost_first(&self, outer: Operation, wanted: impl Fn(Operation) -> bool) -> Vec<Operation> {
         fn gather(ir: &Ir, outer: Operation, wanted: &impl Fn(Operation) -> bool, found: &mut Vec<Operation>) {
-            for inner in ir.children(outer) {
+            ir.children(outer).for_each(|inner| {
                 if !ir.regions(inner).is_empty() {
                     gather(ir, inner, wanted, found);
                 }
-                found.extend(wanted(inner).then_some(inner));
-            }
+                if wanted(inner) {
+                    found.push(inner);
+                }
+            });
         }
         let mut found = Vec::new();
         gather(self, outer, &wanted, &mut found);

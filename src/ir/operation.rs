@@ -85,9 +85,9 @@ impl Ir {
         self.operations.len()
     }
 
-    /// Whether an operation of one of these ops was ever made. That is quicker to tell than whether one is left.
-    pub fn has_had_any(&self, ops: &[Symbol]) -> bool {
-        self.operations.iter().any(|operation| ops.contains(&operation.name))
+    /// Whether an operation of an op that `wanted` takes was ever made. That is quicker to tell than whether one is left.
+    pub fn has_had_any(&self, wanted: impl Fn(Symbol) -> bool) -> bool {
+        self.operations.iter().any(|operation| wanted(operation.name))
     }
 
     /// The name of the operation's op, such as `tf.Relu`.

@@ -5,7 +5,7 @@ mod names;
 mod types;
 mod verify;
 
-pub use self::names::{for_each_name, joined_names};
+pub use self::names::{joined_names, last_name};
 pub use self::types::{are_broadcastable, dtype, element_type, have_compatible_shapes};
 use super::cf;
 use super::definition::{Count, Definition, ops};

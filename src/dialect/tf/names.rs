@@ -5,7 +5,7 @@ use crate::ir::{Ir, Loc, LocData, Operation};
 
 /// Passes on the names in a location, without `@function` and without `Op:` entries. Any other
 /// kind of location gives an empty one.
-pub fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
+fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
     match ir[loc] {
         LocData::Name { name, .. } => node_name(ir.location_text(name)).into_iter().for_each(visit),
         LocData::CallSite { callee, .. } => for_each_name(ir, callee, visit),

@@ -61,5 +61,9 @@ const fn transfer_keys(op: Symbol) -> [&'static str; 2] {
 }
 
 pub fn is_own(ir: &Ir, operation: Operation) -> bool {
-    (RETURN..=RECEIVE).contains(&ir[operation].name)
+    has_op(ir[operation].name)
+}
+
+pub fn has_op(op: crate::ir::Symbol) -> bool {
+    (RETURN..=RECEIVE).contains(&op)
 }

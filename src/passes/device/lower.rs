@@ -17,11 +17,11 @@ use crate::passes::rewriter::refusal;
 
 /// Runs `order`, which gives side effects their control edges, on the module without its `tf_device` ops.
 pub fn around(ir: &mut Ir, warnings: &mut Vec<Warning>, order: impl FnOnce(&mut Ir) -> Result<()>) -> Result<()> {
-    let is_lowered = |operation| tf_device::is_own(ir, operation) && !is_terminator(ir, operation);
-    let operations = Vec::from_iter(func::functions(ir).flat_map(|function| ir.innermost_first(function, is_lowered)));
-    if operations.is_empty() {
+    if !ir.has_had_any(tf_device::has_op) {
         return order(ir);
     }
+    let is_lowered = |operation| tf_device::is_own(ir, operation) && !is_terminator(ir, operation);
+    let operations = Vec::from_iter(func::functions(ir).flat_map(|function| ir.innermost_first(function, is_lowered)));
     warnings.extend(lost_compilation(ir, &operations));
     // A launch's device may be an alias that any replicate around it resolves, so the launches come last.
     let mut copier = Copier::default();
