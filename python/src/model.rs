@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use graphdef::compat::{SavedModelMode, SavedModelOptions};
 use graphdef::inspect::{self, CheckOptions, DrawOptions, NodeFilter, Severity};
 use graphdef::{
-    Checkpoint, ConvertOptions, EditOptions, Encoding, FreezeOptions, ImportOptions, SaveOptions, Warning, files,
+    Checkpoint, ConvertOptions, EditOptions, Encoding, FreezeOptions, ImportOptions, SaveOptions, SavedModelMode,
+    SavedModelOptions, Warning, files,
 };
 use pyo3::prelude::*;
 use serde_json::json;
