@@ -1,4 +1,4 @@
-"""Times our commands and TensorFlow's translator in turn on the same files.
+"""Times our commands and TensorFlow's in turn on the same files.
 
 Ours is the whole process. TensorFlow's is its work alone, without the time to load its libraries.
 Needs `cargo build --release` and GNU time.
@@ -12,12 +12,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import bench_workloads as workloads
 
 BIN = Path(__file__).resolve().parent.parent / "target/release"
-TRANSLATE, GRAPHDEF = BIN / "tf-mlir-translate", BIN / "graphdef"
+TRANSLATE, OPT, GRAPHDEF = BIN / "tf-mlir-translate", BIN / "tf-opt", BIN / "graphdef"
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 IMPORT = ["-graphdef-to-mlir", "-mlir-print-debuginfo"]
 
@@ -28,7 +30,7 @@ JOBS = {
     "export": (".mlir", ["-mlir-to-graphdef", "-binary"], ["export"]),
     "export text": (".mlir", ["-mlir-to-graphdef"], ["export", "--format", "text"]),
 }
-
+PASSES = {"none": [], "coarsen, break up": ["-tf-executor-island-coarsening", "-tf-executor-break-up-islands"]}
 
 Command = list[str | Path]
 
@@ -54,23 +56,49 @@ def in_turn(rounds: int, commands: list[Command]) -> list[float]:
     return [medians(list(own))[0] for own in zip(*runs)]
 
 
+@dataclass
+class Job:
+    name: str
+    file: Path
+    theirs: Command
+    ours: Command
+    # The same by graphdef, where ours is another command.
+    lossless: Command | None = None
+
+
+def jobs(workload: str) -> Iterator[Job]:
+    if workload == "freeze":
+        folder, peer = workloads.saved_model("ResNet50"), Path(__file__).with_name("bench_freeze.py")
+        weights = next(folder.glob("variables/*.data-*"))
+        yield Job("ResNet50", weights, [sys.executable, peer, folder], [GRAPHDEF, "freeze", folder])
+    elif workload == "passes":
+        file = workloads.path("training", ".mlir")
+        for name, flags in PASSES.items():
+            yield Job(name, file, [workloads.OPT_REFERENCE, "-time", *flags, file], [OPT, *flags, file])
+    else:
+        for name, (suffix, flags, verb) in JOBS.items():
+            if not ("text" in name and workload == "weights-x10"):
+                file = workloads.path(workload, suffix)
+                theirs: Command = [workloads.REFERENCE, "-time", *flags, file]
+                yield Job(name, file, theirs, [TRANSLATE, *flags, file], [GRAPHDEF, *verb, file])
+
+
 def compare(names: list[str]) -> None:
     print("| workload | job | input MB | TF s | ours s | times faster | TF MB | ours MB | graphdef / ours |")
     print("|---" * 9 + "|")
-    for name in names:
-        for job, (suffix, flags, verb) in JOBS.items():
-            if "text" in job and name == "weights-x10":
-                continue
-            file, is_large = workloads.path(name, suffix), name.endswith("x10")
-            reference: Command = [workloads.REFERENCE, "-time", *flags, file]
-            translate: Command = [TRANSLATE, *flags, file]
+    for workload in names:
+        rounds = 1 if workload.endswith("x10") else 3
+        for job in jobs(workload):
             # Ours follows TensorFlow's, so it finds no warm caches.
-            pairs = [(measure(reference), measure(translate)) for _ in range(3 if is_large else 11)]
+            pairs = [(measure(job.theirs), measure(job.ours)) for _ in range(rounds)]
             (theirs, their_peak), (ours, our_peak) = (medians(list(side)) for side in zip(*pairs))
-            compatible, lossless = in_turn(5 if is_large else 21, [translate, [GRAPHDEF, *verb, file]])
+            ratio = ""
+            if job.lossless:
+                compatible, lossless = in_turn(3 * rounds, [job.ours, job.lossless])
+                ratio = f"{lossless / compatible:.2f}"
             print(
-                f"| {name} | {job} | {file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.4f} | {theirs / ours:.1f}"
-                f" | {their_peak:.0f} | {our_peak:.0f} | {lossless / compatible:.2f} |",
+                f"| {workload} | {job.name} | {job.file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.4f}"
+                f" | {theirs / ours:.1f} | {their_peak:.0f} | {our_peak:.0f} | {ratio} |",
                 flush=True,
             )
 
@@ -105,4 +133,4 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["awkward"]:
         awkward()
     else:
-        compare(sys.argv[1:] or list(workloads.RECIPES))
+        compare(sys.argv[1:] or [*workloads.RECIPES, "freeze", "passes"])

@@ -12,7 +12,7 @@ from tensorflow.core.framework.graph_pb2 import GraphDef
 MODELS = Path(__file__).resolve().parent.parent / "testdata/models"
 # The interpreter is the one that reference/setup installs.
 HOME = Path(sys.prefix).parent
-REFERENCE = HOME / "bin/tf-reference"
+REFERENCE, OPT_REFERENCE = HOME / "bin/tf-reference", HOME / "bin/tf-opt-reference"
 FOLDER = HOME / "workloads"
 
 
@@ -54,8 +54,40 @@ def weights(layers: int) -> GraphDef:
     return graph.as_graph_def()
 
 
+def training(network: str) -> GraphDef:
+    """One step of Adam on a Keras application, with shapes."""
+    import keras
+    import tensorflow as tf
+
+    model, optimizer = getattr(keras.applications, network)(weights=None), keras.optimizers.Adam()
+    variables = model.trainable_variables
+    optimizer.build(variables)
+
+    def step(images: tf.Tensor, labels: tf.Tensor) -> None:
+        with tf.GradientTape() as tape:
+            losses = keras.losses.sparse_categorical_crossentropy(labels, model(images, training=True))
+        optimizer.apply(tape.gradient(losses, variables), variables)
+
+    inputs = tf.TensorSpec([8, *model.input_shape[1:]]), tf.TensorSpec([8], tf.int32)
+    return tf.function(step, autograph=False).get_concrete_function(*inputs).graph.as_graph_def(add_shapes=True)
+
+
+def saved_model(network: str) -> Path:
+    """A Keras application with random weights."""
+    folder = FOLDER / network
+    if not folder.exists():
+        import keras
+
+        partial = folder.with_suffix(".partial")
+        getattr(keras.applications, network)(weights=None).export(str(partial), verbose=False)
+        partial.rename(folder)
+    return folder
+
+
 RECIPES: dict[str, Callable[[], GraphDef]] = {
     "small": lambda: load(MODELS / "convnet-frozen.pb"),
+    "training": lambda: training("DenseNet121"),
+    "inception-training": lambda: training("InceptionV3"),
     "nodes": lambda: copies("train_resource-shapes.pb", 100),
     "nodes-x10": lambda: copies("train_resource-shapes.pb", 1000),
     "functions": lambda: copies("lstm-functions.pb", 50),

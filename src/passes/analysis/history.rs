@@ -124,7 +124,11 @@ impl History {
         let left = std::mem::replace(&mut self.branches, branches.clone());
         for _ in left.keys().filter(|group| !branches.contains_key(*group)) {
             self.end_branch();
-            let (_, joined) = self.groups.pop().expect("each group that is left was opened");
+            let (_, mut joined) = self.groups.pop().expect("each group that is left was opened");
+            for operations in joined.values_mut() {
+                operations.sort_unstable();
+                operations.dedup();
+            }
             self.start_from(joined);
         }
         if left.iter().any(|(group, old)| branches.get(group).is_some_and(|new| new != old)) {
@@ -142,10 +146,7 @@ impl History {
         let ends = self.take_ends();
         let (_, joined) = self.groups.last_mut().expect("a group is open");
         for (resource, operations) in ends {
-            let all = joined.entry(resource).or_default();
-            all.extend(operations);
-            all.sort_unstable();
-            all.dedup();
+            joined.entry(resource).or_default().extend(operations);
         }
     }
 
