@@ -116,6 +116,8 @@ class Measurement:
 
     def problems(self, path: Path, graph: Any) -> None:
         errors = {found["code"] for found in self.ask("check", path)["findings"] if found["severity"] == "error"}
+        # Importing a graph reads no checkpoint.
+        errors.discard("missing-checkpoint")
         try:
             with tf.Graph().as_default():
                 tf.graph_util.import_graph_def(graph, name="")

@@ -124,7 +124,7 @@ impl<S: Sink> Encoder<'_, S> {
         while let Some(input) = node.inputs.get(position) {
             if let Some(is_argument) = is_argument {
                 let is_unindexed =
-                    node.rare.as_ref().is_some_and(|r| r.unindexed_inputs.binary_search(&(position as u32)).is_ok());
+                    node.extras.as_ref().is_some_and(|r| r.unindexed_inputs.binary_search(&(position as u32)).is_ok());
                 position += self.function_reference(3, body, is_argument, &node.inputs[position..], is_unindexed);
                 continue;
             }
@@ -139,15 +139,15 @@ impl<S: Sink> Encoder<'_, S> {
             self.sink.bytes(4, node.device().as_bytes());
         }
         self.attrs(5, &node.attrs)?;
-        match node.rare.as_ref().filter(|rare| rare.debug_info != Default::default()) {
-            Some(rare) => self.sink.message(6, &rare.debug_info)?,
+        match node.extras.as_ref().filter(|extras| extras.debug_info != Default::default()) {
+            Some(extras) => self.sink.message(6, &extras.debug_info)?,
             None if node.has_debug_info => {
                 self.sink.open(6);
                 self.sink.close()?;
             }
             None => {}
         }
-        if let Some(full_type) = node.rare.as_ref().and_then(|rare| rare.full_type.as_ref()) {
+        if let Some(full_type) = node.extras.as_ref().and_then(|extras| extras.full_type.as_ref()) {
             self.sink.message(7, full_type)?;
         }
         self.sink.close()
@@ -168,7 +168,7 @@ impl<S: Sink> Encoder<'_, S> {
             self.sink.bytes(number, name);
             return 1;
         }
-        if let Some(port) = node.rare.as_ref().and_then(|rare| rare.port_names.get(port as usize)) {
+        if let Some(port) = node.extras.as_ref().and_then(|extras| extras.port_names.get(port as usize)) {
             self.sink.joined(number, [name, b":", port.as_bytes()]);
             return 1;
         }

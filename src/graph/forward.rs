@@ -40,7 +40,7 @@ impl Node {
         let kept = self.attrs.iter().filter(|attr| is_kept(attr.key()) && attr.key() != RECORDED_SHAPES);
         self.attrs = kept.cloned().chain(shapes).chain(new.attrs.iter().cloned()).collect();
         (self.op, self.inputs, self.outputs) = (new.op, new.inputs, new.outputs);
-        if let Some(extras) = &mut self.rare {
+        if let Some(extras) = &mut self.extras {
             (extras.full_type, extras.port_names, extras.unindexed_inputs) = Default::default();
             extras.given_shape = None;
         }

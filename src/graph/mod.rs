@@ -22,7 +22,6 @@ use std::ops::{Index, IndexMut, Range};
 use bytes::Bytes;
 use foldhash::HashMap;
 
-pub use crate::ops::{device, sharding};
 pub(crate) use crate::tensor::ValueShape;
 pub use calls::CallGraph;
 pub use decode::decode;

@@ -56,7 +56,7 @@ pub struct Node {
     pub outputs: Arc<[DataType]>,
     /// Whether `experimental_debug_info` is written even if it is empty.
     pub has_debug_info: bool,
-    pub rare: Option<Box<NodeExtras>>,
+    pub extras: Option<Box<NodeExtras>>,
 }
 
 /// What few nodes have, kept apart so that the others stay small.
@@ -116,7 +116,7 @@ impl Node {
 
     pub fn with_outputs(name: String, op: Op, attrs: Attrs, outputs: Arc<[DataType]>) -> Self {
         let (inputs, controls) = (Vec::new(), Vec::new());
-        Self { name, op, device: None, attrs, inputs, controls, outputs, has_debug_info: false, rare: None }
+        Self { name, op, device: None, attrs, inputs, controls, outputs, has_debug_info: false, extras: None }
     }
 
     /// Whether its op is TensorFlow's of this name, and not a function or a custom op.
@@ -148,11 +148,11 @@ impl Node {
     }
 
     pub fn extras_mut(&mut self) -> &mut NodeExtras {
-        self.rare.get_or_insert_default()
+        self.extras.get_or_insert_default()
     }
 
     pub fn given_shape(&self) -> Option<&ValueShape> {
-        self.rare.as_ref()?.given_shape.as_ref()
+        self.extras.as_ref()?.given_shape.as_ref()
     }
 
     /// The nodes before this one, by data edges and then by control edges.

@@ -194,9 +194,9 @@ impl<'a> Resolver<'a> {
         let id = self.find(name).filter(|id| id.index() >= self.body.arguments.len())?;
         let node = &self.body[id];
         let (arg_name, index) = split_port(port);
-        if let Some(rare) = node.rare.as_ref().filter(|rare| !rare.port_names.is_empty()) {
+        if let Some(extras) = node.extras.as_ref().filter(|extras| !extras.port_names.is_empty()) {
             let found =
-                rare.port_names.binary_search_by(|name| (split_port(name), &**name).cmp(&((arg_name, index), port)));
+                extras.port_names.binary_search_by(|name| (split_port(name), &**name).cmp(&((arg_name, index), port)));
             return found.ok().map(|port| (id, port as u32..port as u32 + 1, false));
         }
         let mut start = 0;

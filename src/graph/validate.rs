@@ -145,7 +145,7 @@ impl Validator<'_> {
         let mut checked_kinds = std::mem::take(&mut self.checked_kinds);
         for (id, node) in body.iter().filter(|(_, node)| !node.is_missing()) {
             let mut report = |kind, message| report(Some(node), kind, message);
-            node.rare.iter().flat_map(|rare| &rare.flaws).for_each(|(kind, message)| report(*kind, message.clone()));
+            node.extras.iter().flat_map(|rare| &rare.flaws).for_each(|(kind, message)| report(*kind, message.clone()));
             if is_argument[id.index()] {
                 continue;
             }

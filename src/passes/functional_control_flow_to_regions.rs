@@ -116,7 +116,8 @@ impl Converter<'_> {
         for (key, &function) in ["_then_func_name", "_else_func_name"].iter().zip(functions).filter(|_| name == tf::IF)
         {
             if ir.attr(new, key).is_none() {
-                let function_name = ir.string_attr(ir.symbol_name(function).to_owned());
+                let function_name = ir.symbol_name(function).to_owned();
+                let function_name = ir.string_attr(function_name);
                 ir.set_attr(new, key, function_name);
             }
         }
@@ -142,7 +143,8 @@ impl Converter<'_> {
                 *argument = ir[cast].results.at(0);
             }
         }
-        let callee = ir.symbol_attr(&ir.symbol_name(function).to_owned());
+        let callee = ir.symbol_name(function).to_owned();
+        let callee = ir.symbol_attr(&callee);
         let properties = ir.named_dict([("callee", callee)]);
         let call =
             NewOperation { name: func::CALL, operands: &arguments, result_types: &results, properties, ..helper };

@@ -160,7 +160,8 @@ fn graph(random: &mut Random) -> String {
     top.variables = Vec::from_iter([0, 1, 2, 0].map(|number| top.handle(number)));
     (0..8).for_each(|_| top.add(0));
     let mut mixed = top.call(0, "x", "x");
-    for variable in top.variables[..3].to_vec() {
+    let variables = top.variables[..3].to_vec();
+    for variable in variables {
         let (value, weight) = (top.effect("ReadVariableOp", &[&variable], &[DTYPE]) + ":value:0", top.constant(31));
         let scaled = top.node("Mul", &[&mixed, &weight], &[INT]) + ":z:0";
         mixed = top.node("Add", &[&scaled, &value], &[INT]) + ":z:0";

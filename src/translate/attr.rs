@@ -7,9 +7,9 @@ use super::{tensor, types};
 use crate::base::content::{Content, sign_extend};
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::limits;
-use crate::graph::sharding;
 use crate::ir::{self, AttributeData, Elements, Ir, Symbol, TypeData};
 use crate::ops::Attr;
+use crate::ops::sharding;
 use crate::proto::{AttrValue, DataType, ListValue, NameAttrList, TensorProto, Value, schema, text};
 use crate::tensor::{EncodedTensor, empty_proto};
 

@@ -34,7 +34,7 @@ impl Naming {
         let inputs = entry_names(ir, function, "inputs", arguments)?;
         let outputs = entry_names(ir, function, "outputs", result_count)?;
         let reserved = outputs.iter().map(|name| split_port(name).0).chain(inputs.iter().copied());
-        let reserved: Vec<String> = reserved.map(|name| legal(name)).collect();
+        let reserved: Vec<String> = reserved.map(legal).collect();
         let mut counter = Counter::new(1, nodes.len() + result_count);
         let mut results: Vec<String> = reserved.iter().map(|name| counter.unique(name, "")).collect();
         results.truncate(outputs.len());

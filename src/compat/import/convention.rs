@@ -26,7 +26,7 @@ impl Convention for TensorFlow {
     }
 
     fn earlier_names<'a>(&self, node: &'a Node) -> Vec<(&'a str, &'a str)> {
-        let Some(extras) = node.rare.as_ref().filter(|_| node.op.name != "NextIteration") else { return Vec::new() };
+        let Some(extras) = node.extras.as_ref().filter(|_| node.op.name != "NextIteration") else { return Vec::new() };
         let functions = extras.debug_info.original_func_names.iter().map(String::as_str).chain(std::iter::repeat(""));
         extras.debug_info.original_node_names.iter().map(String::as_str).zip(functions).collect()
     }

@@ -34,7 +34,7 @@ pub fn differences(a: &Graph, b: &Graph) -> Vec<Difference> {
 /// definition gives.
 fn reference(view: View, tensor: Output) -> String {
     let node = &view.body[tensor.node];
-    let port_name = node.rare.as_ref().and_then(|rare| rare.port_names.get(tensor.port as usize));
+    let port_name = node.extras.as_ref().and_then(|rare| rare.port_names.get(tensor.port as usize));
     let named = port_name.map(|name| split_port(name)).or_else(|| {
         let is_argument = || view.body.arguments.binary_search(&tensor.node).is_ok();
         node.output_arg(tensor.port)
@@ -164,10 +164,10 @@ impl<'a> Differ<'a> {
             self.compare_names("control-input", None, [&a, &b].map(|side| side.get(name).copied()));
         }
         self.attrs(nodes.map(|node| (Some(node), &node.attrs)));
-        let origins =
-            nodes.map(|node| message_text(&schema::NODE_DEF__EXPERIMENTAL_DEBUG_INFO, &node.rare.as_ref()?.debug_info));
+        let origins = nodes
+            .map(|node| message_text(&schema::NODE_DEF__EXPERIMENTAL_DEBUG_INFO, &node.extras.as_ref()?.debug_info));
         self.compare("metadata", Some("experimental_debug_info"), origins);
-        let types = nodes.map(|node| message_text(&schema::FULL_TYPE_DEF, node.rare.as_ref()?.full_type.as_ref()?));
+        let types = nodes.map(|node| message_text(&schema::FULL_TYPE_DEF, node.extras.as_ref()?.full_type.as_ref()?));
         self.compare("metadata", Some("experimental_type"), types);
     }
 

@@ -72,11 +72,9 @@ impl Judge {
 
     /// Whether the operation's effects are those of the operations in its regions.
     pub fn holds_effects_only(&self, ir: &Ir, operation: Operation) -> bool {
-        match ir[operation].name {
-            tf_executor::ISLAND | tf_executor::GRAPH | tf_device::LAUNCH | tf_device::CLUSTER => true,
-            tf::IF_REGION | tf::CASE_REGION | tf::WHILE_REGION => true,
-            _ => false,
-        }
+        let op = ir[operation].name;
+        matches!(op, tf_executor::ISLAND | tf_executor::GRAPH | tf_device::LAUNCH | tf_device::CLUSTER)
+            || matches!(op, tf::IF_REGION | tf::CASE_REGION | tf::WHILE_REGION)
     }
 
     /// The function of a plain call.

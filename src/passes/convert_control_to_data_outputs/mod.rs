@@ -177,7 +177,8 @@ fn extend_loop(ir: &mut Ir, aim: Aim, old: Operation, link: Type, count: usize) 
         ir.retain_attrs(new, |key| !matches!(key, "T" | "output_shapes" | "_output_shapes"));
         ir[new].loc = ir.without_metadata(ir[new].loc);
     }
-    let island = isolate(ir, new, &ir.operands(old_island).to_vec(), Place::Before(old_island));
+    let controls = ir.operands(old_island).to_vec();
+    let island = isolate(ir, new, &controls, Place::Before(old_island));
     ir.replace_uses(control(ir, old_island), control(ir, island));
     ir.replace_results(old_island, ir[island].results.iter().take(ir[old].results.len()));
     ir.erase(old_island);

@@ -155,7 +155,7 @@ impl Retyper<'_> {
         let op = node.op.name.strip_prefix("Ref").and_then(ops::builtin).unwrap_or_else(|| node.op.clone());
         editor.annotate(id, |node| {
             (node.op, node.attrs, node.outputs) = (op, attrs, output_types.into());
-            node.rare.iter_mut().for_each(|extras| extras.full_type = None);
+            node.extras.iter_mut().for_each(|extras| extras.full_type = None);
         });
     }
 }

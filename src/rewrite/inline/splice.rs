@@ -155,7 +155,7 @@ impl<'a> Splice<'a> {
         if copy.device().is_empty() {
             copy.device.clone_from(&editor[self.call].device);
         }
-        if let Some(extras) = &mut copy.rare {
+        if let Some(extras) = &mut copy.extras {
             extras.unindexed_inputs.clear();
             extras.port_names.retain(|_| editor.body_index() > 0);
         }
@@ -237,7 +237,7 @@ fn is_leaf(node: &Node) -> bool {
 /// A function spells the outputs of an op by name. Without the op's definition, their numbers are
 /// known only if all of them are used, and they have one name.
 fn has_numbered_outputs(node: &Node) -> bool {
-    let Some(names @ [first, ..]) = node.rare.as_ref().map(|extras| &*extras.port_names) else { return true };
+    let Some(names @ [first, ..]) = node.extras.as_ref().map(|extras| &*extras.port_names) else { return true };
     let expected = (0..).map(|index| (split_port(first).0, index));
     node.recorded_shapes().is_some() && names.iter().map(|name| split_port(name)).eq(expected.take(names.len()))
 }

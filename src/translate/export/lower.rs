@@ -175,7 +175,7 @@ impl<'a> Lowerer<'a> {
         let mut node = Node {
             device: prototype.device.clone(),
             has_debug_info: prototype.has_debug_info,
-            rare: prototype.rare.clone(),
+            extras: prototype.extras.clone(),
             ..Node::with_outputs(
                 String::new(),
                 prototype.op.clone(),

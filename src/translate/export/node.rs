@@ -186,7 +186,7 @@ fn finish(
     let is_usual = extras.debug_info == Default::default()
         && extras.full_type.is_none()
         && extras.port_names.len() + extras.unindexed_inputs.len() == 0;
-    node.rare = (!is_usual).then(|| extras.into());
+    node.extras = (!is_usual).then(|| extras.into());
     Ok(node)
 }
 

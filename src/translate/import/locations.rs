@@ -30,7 +30,7 @@ impl<'a> Locator<'a> {
     pub fn new(graph: &Graph, plan: &'a Plan) -> Self {
         let mut nodes = graph.bodies().flat_map(|(_, body)| &body.nodes);
         let can_repeat = plan.traces.iter().any(|traces| !traces.is_empty())
-            || nodes.any(|node| node.rare.is_some() && !plan.convention.earlier_names(node).is_empty());
+            || nodes.any(|node| node.extras.is_some() && !plan.convention.earlier_names(node).is_empty());
         let spare_bytes = plan.convention.trace_allowance(&plan.traces);
         Self { plan, shared: can_repeat.then(HashMap::default), op_types: HashMap::default(), spare_bytes }
     }

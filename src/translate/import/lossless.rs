@@ -129,10 +129,10 @@ impl Convention for Lossless {
         let node = &scope.body[id];
         let waited_for = || node.controls.iter().filter(|control| scope.is_argument[control.index()]);
         let names_ports = scope.index > 0 && node.op.origin == Origin::Custom;
-        if node.rare.is_none() && waited_for().next().is_none() && !names_ports {
+        if node.extras.is_none() && waited_for().next().is_none() && !names_ports {
             return Ok(None);
         }
-        let (mut writer, extras) = (shared.clone(), node.rare.as_deref().cloned().unwrap_or_default());
+        let (mut writer, extras) = (shared.clone(), node.extras.as_deref().cloned().unwrap_or_default());
         let mut ports = extras.port_names;
         // Export may not have the definition.
         if names_ports && ports.is_empty() {
