@@ -54,7 +54,7 @@ def shape_of(shape: tf.TensorShape) -> Shape:
 def make_tensor(node: Node, index: int) -> tf.Tensor:
     spec = node.inputs[index]
     if spec.values is not None and None not in spec.values:
-        return tf.constant(np.array(spec.values, spec.dtype.as_numpy_dtype).reshape(spec.shape or ()))
+        return tf.constant(np.array(spec.values, spec.dtype.as_numpy_dtype), shape=spec.shape or ())
     if spec.values is not None:
         unknown = tf.compat.v1.placeholder(spec.dtype, ())
         return tf.stack([unknown if value is None else tf.constant(value, spec.dtype) for value in spec.values])
