@@ -33,11 +33,13 @@ struct Walk<'a> {
     verifier: Verifier<'a>,
     /// For each region around the walk that has several blocks.
     dominators: Vec<(Region, Dominators)>,
+    /// The innermost operation around the walk whose regions may use no value from outside.
+    isolated: Option<Operation>,
 }
 
 impl<'a> Walk<'a> {
     fn new(verifier: Verifier<'a>) -> Self {
-        Self { verifier, dominators: Vec::new() }
+        Self { verifier, dominators: Vec::new(), isolated: None }
     }
 
     fn operation(&mut self, operation: Operation) -> Result<()> {
@@ -49,7 +51,15 @@ impl<'a> Walk<'a> {
         for (index, &operand) in ir.operands(operation).iter().enumerate() {
             self.dominates(operand, operation, index)?;
         }
+        if ir.regions(operation).is_empty() {
+            return Ok(());
+        }
+        let outer = self.isolated;
+        if definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated) {
+            self.isolated = Some(operation);
+        }
         ir.regions(operation).iter().try_for_each(|&region| self.region(operation, region))?;
+        self.isolated = outer;
         if ir[operation].name == func::FUNC {
             let mut ends = ir.blocks(ir.regions(operation)[0]).filter_map(|block| ir.last(block));
             ends.try_for_each(|last| func::verify_end(&self.verifier, last))?;
@@ -94,12 +104,7 @@ impl<'a> Walk<'a> {
         }
         let Some(Definition { form, operands, results, regions, parents, verify, .. }) = definition(ir[operation].name)
         else {
-            let is_in =
-                |dialect: &&str| ir.op_name(operation).strip_prefix(dialect).is_some_and(|op| op.starts_with('.'));
-            return match ["tf_executor", "tf_device", "tf_saved_model"].into_iter().find(is_in) {
-                Some(dialect) => Err(verifier.error(operation, format!("is not in the {dialect} dialect"))),
-                None => Ok(()),
-            };
+            return if ir.op_name(operation).starts_with("tf_") { self.is_no_stray(operation) } else { Ok(()) };
         };
         self.count(operation, *regions, ir.regions(operation).len(), "region")?;
         self.count(operation, *results, ir[operation].results.len(), "result")?;
@@ -112,6 +117,14 @@ impl<'a> Walk<'a> {
         let is_misplaced = form.is_terminator && ir.next(operation).is_some();
         require!(verifier, operation, !is_misplaced, "must be the last operation in the parent block");
         verify(verifier, operation)
+    }
+
+    /// For an op that is not in the table, which has all ops of these dialects.
+    fn is_no_stray(&self, operation: Operation) -> Result<()> {
+        let dialect = self.verifier.ir.op_name(operation).split_once('.').map_or("", |(dialect, _)| dialect);
+        let is_stray = matches!(dialect, "tf_executor" | "tf_device" | "tf_saved_model");
+        require!(self.verifier, operation, !is_stray, "is not in the {dialect} dialect");
+        Ok(())
     }
 
     #[inline]
@@ -158,8 +171,7 @@ impl<'a> Walk<'a> {
                 break dominators.dominates(home, block);
             }
             let Some(owner) = ir.owner(block) else { break false };
-            let is_isolated = definition(ir[owner].name).is_some_and(|definition| definition.form.is_isolated);
-            require!(self.verifier, user, !is_isolated, "using value defined outside the region");
+            require!(self.verifier, user, self.isolated != Some(owner), "using value defined outside the region");
             outer = owner;
         };
         if holds {

@@ -140,6 +140,10 @@ impl<'a> Notes<'a> {
         Self { ir, dict: ir.find_metadata(loc, &is_ours).unwrap_or_default() }
     }
 
+    pub fn is_empty(self) -> bool {
+        self.dict == ir::Attribute::default()
+    }
+
     pub fn get(self, key: &str) -> Option<ir::Attribute> {
         self.ir.lookup(self.dict, key)
     }
@@ -190,7 +194,7 @@ impl<'a> Notes<'a> {
     /// Adds the hidden attributes, and puts back the exact value of each that nobody has edited.
     pub fn restore(self, written: Vec<Attr>) -> Result<Attrs> {
         let written: Attrs = written.into_iter().collect();
-        if self.dict == ir::Attribute::default() {
+        if self.is_empty() {
             return Ok(written);
         }
         let is_unedited = |exact: &Attr| {

@@ -35,7 +35,9 @@ pub fn legalize<const N: usize>(name: impl Into<Vec<u8>>, allowed: &ByteSet<N>) 
 /// The name that an op asks for; empty if it has none. Of several it is the last, since a node's
 /// own name comes after those that it had before.
 pub fn requested(ir: &Ir, loc: Loc) -> String {
-    encoding_rs::UTF_8.decode_without_bom_handling(last_name(ir, loc).unwrap_or_default()).0.into_owned()
+    let name = last_name(ir, loc).unwrap_or_default();
+    // A name that is no text is no valid one either.
+    str::from_utf8(name).map_or_else(|_| legalize(name, &IN_NAME), str::to_owned)
 }
 
 /// Makes the names that the nodes ask for valid and unique, and lets `_class` follow.

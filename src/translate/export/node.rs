@@ -36,8 +36,10 @@ impl Exporter<'_> {
         for (node, origin) in nodes.iter_mut().zip(&origins) {
             let operation = &ir[origin.operation];
             node.name = names::requested(ir, operation.loc);
-            let after = origin.notes.strings(notes::AFTER).map_err(|error| error.at(operation.offset))?;
-            node.controls.extend(after.into_iter().filter_map(|name| arguments.get(name)));
+            if !origin.notes.is_empty() {
+                let after = origin.notes.strings(notes::AFTER).map_err(|error| error.at(operation.offset))?;
+                node.controls.extend(after.into_iter().filter_map(|name| arguments.get(name)));
+            }
             if node.controls.len() > 1 {
                 let mut seen = foldhash::HashSet::default();
                 node.controls.retain(|&control| seen.insert(control));
