@@ -1,12 +1,14 @@
-"""The examples of the README and of docs/python.md print what they show."""
+"""The examples of the README and the manual run, and print what they show."""
 
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
@@ -24,13 +26,36 @@ def test_python_examples(page):
     assert not blocks(page, "python"), "such a block is not tested"
 
 
-def test_the_readmes_commands():
-    """A line of `...` stands for lines that are left out."""
+def shell(line):
     environment = {**os.environ, "PATH": sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]}
-    examples = re.split(r"^\$ ", "".join(blocks("README.md", "console")), flags=re.MULTILINE)[1:]
-    assert len(examples) >= 5
+    return subprocess.run(line, shell=True, env=environment, text=True, capture_output=True, check=False)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/freeze.md", "docs/weights.md"])
+def test_commands_with_their_output(page):
+    """A line of `...` stands for lines that are left out."""
+    examples = re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]
+    assert examples
     for example in examples:
         line, _, shown = example.partition("\n")
-        done = subprocess.run(line, shell=True, env=environment, text=True, capture_output=True, check=False)
+        done = shell(line)
         printed = done.stderr + done.stdout
         assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), f"$ {line}\n{printed}"
+
+
+@pytest.mark.parametrize(
+    "page", ["compatibility", "containers", "device-passes", "edit", "passes", "saved-model-dialect", "translate"]
+)
+def test_commands_on_a_readers_own_files(page):
+    """Stand-ins have the names of files and nodes that the page uses."""
+    shutil.copytree("testdata/freeze/dense", "saved_model")
+    shutil.copy(ROOT / "testdata/device/replicated.mlir", "program.mlir")
+    np.save("kernel.npy", np.ones((3, 2), np.float32))
+    for line in ("convert {} -o model.pb", "convert {} -o frozen.pb", "import {} -o model.mlir"):
+        assert shell("graphdef " + line.format("testdata/edit/manual.pbtxt")).returncode == 0
+    in_tables = re.findall(r"\| `(graphdef .* -o .*)` \|$", (ROOT / f"docs/{page}.md").read_text(), re.MULTILINE)
+    lines = "".join(blocks(f"docs/{page}.md", "sh")).splitlines() + in_tables
+    assert lines
+    for line in lines:
+        done = shell(line)
+        assert done.returncode == 0, f"$ {line}\n{done.stderr}"
