@@ -5,12 +5,13 @@
 use std::io::{self, Write};
 
 use graphdef::compat::{self, Direction, Flags};
+use graphdef::inspect::Severity;
 use graphdef::{Encoding, ExportOptions, ImportOptions, Model, Module, ReadOptions, inspect};
 
 /// A few bytes may stand for a large tensor, which is allowed, and too slow to fuzz.
 const LARGEST_OUTPUT: usize = 1 << 20;
 
-fn written<T>(write: impl FnOnce(&mut dyn Write) -> graphdef::Result<T>) -> Option<Vec<u8>> {
+pub fn written<T>(write: impl FnOnce(&mut dyn Write) -> graphdef::Result<T>) -> Option<Vec<u8>> {
     struct Bounded(Vec<u8>);
     impl Write for Bounded {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -30,12 +31,37 @@ fn translate(data: &[u8], direction: Direction, flags: &Flags) {
     }
 }
 
-pub fn graph(data: &[u8]) {
+/// The length picks among the optional paths, so that each run stays short.
+pub fn is_on(data: &[u8], bit: usize) -> bool {
+    data.len() >> bit & 1 == 1
+}
+
+pub fn model(data: &[u8]) -> Option<Model> {
     let mut options = ReadOptions::default();
     options.refuse_mlir = true;
-    let Ok(model) = Model::read(data.to_vec(), &options) else { return };
-    // The length picks among the optional paths, so that each run stays short.
-    let is_on = |bit: usize| data.len() >> bit & 1 == 1;
+    Model::read(data.to_vec(), &options).ok()
+}
+
+/// A rewrite of a graph without errors has none either, once it is written and read.
+pub fn no_worse(original: &Model, rewritten: &Model) {
+    let errors = |model: &Model| {
+        let graph = self::model(&written(|out| model.write(Encoding::Binary, out))?)?;
+        Some(Vec::from_iter(inspect::check(&graph).into_iter().filter(|found| found.severity == Severity::Error)))
+    };
+    if let (Some(before), Some(after)) = (errors(original), errors(rewritten)) {
+        assert!(!before.is_empty() || after.is_empty(), "{after:#?}");
+    }
+}
+
+pub fn printed(module: &Module) {
+    if let Some(printed) = written(|out| module.print(out)) {
+        Module::parse(printed).expect("what was printed parses");
+    }
+}
+
+pub fn graph(data: &[u8]) {
+    let Some(model) = model(data) else { return };
+    let is_on = |bit| is_on(data, bit);
     let mut flags = Flags::default();
     (flags.print_debug_info, flags.graph_as_function, flags.upgrade_legacy, flags.infer_shapes) =
         (true, is_on(0), is_on(1), is_on(2));
@@ -62,9 +88,7 @@ pub fn graph(data: &[u8]) {
 
 pub fn mlir(data: &[u8]) {
     let Ok(module) = Module::parse(data.to_vec()) else { return };
-    if let Some(printed) = written(|out| module.print(out)) {
-        Module::parse(printed).expect("what was printed parses");
-    }
+    printed(&module);
     if let Ok(model) = module.export(&ExportOptions::default()) {
         written(|out| model.write(Encoding::Text, out));
         written(|out| model.write(Encoding::Binary, out));
