@@ -44,6 +44,18 @@ pub fn map_for<T: Send, R: Send>(nodes: usize, items: Vec<T>, work: impl Fn(T) -
     if nodes < 2 * FEWEST_NODES { items.into_iter().map(work).collect() } else { map(items, work) }
 }
 
+/// Checks each item, and returns the error of the first that fails. Other threads help with a long row.
+#[inline]
+pub fn check_each<T: Copy + Sync, E: Send>(
+    mut items: impl Iterator<Item = T>,
+    check: impl Fn(T) -> Result<(), E> + Sync,
+) -> Result<(), E> {
+    items.by_ref().take(FEWEST_NODES).try_for_each(&check)?;
+    let Some(next) = items.next() else { return Ok(()) };
+    let rest = Vec::from_iter([next].into_iter().chain(items));
+    map(rest.chunks(FEWEST_NODES).collect(), |chunk| chunk.iter().copied().try_for_each(&check)).into_iter().collect()
+}
+
 /// Cuts `items` into a few runs that are each worth a thread. That is for work which learns from
 /// one item what speeds up the next.
 pub fn batches<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Vec<&[T]> {
@@ -66,6 +78,14 @@ pub fn batches<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Vec<&[T]> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_failure_is_the_one_reported() {
+        for first in [0, 999, 1000, 1001, 7500] {
+            assert_eq!(check_each(0..9000, |item| if item < first { Ok(()) } else { Err(item) }), Err(first));
+            assert_eq!(check_each(0..first, |item| if item < first { Ok(()) } else { Err(item) }), Ok(()));
+        }
+    }
 
     #[test]
     fn only_large_runs_become_batches() {

@@ -8,6 +8,7 @@ use wide::u8x16;
 #[inline(always)]
 pub fn block(bytes: &[u8]) -> [u8; 16] {
     #[cold]
+    #[inline(never)]
     fn filled_up(bytes: &[u8]) -> [u8; 16] {
         let mut block = [0; 16];
         block[..bytes.len()].copy_from_slice(bytes);

@@ -25,10 +25,11 @@ const DEFAULTS: [(&str, &str, &str); 8] = [
 /// With `adds_defaults` an operation also gains the few properties that MLIR would give it.
 pub fn settle_properties(ir: &mut Ir, adds_defaults: bool) {
     let mut settled: HashMap<(Symbol, Attribute, Attribute), (Attribute, Attribute)> = HashMap::default();
-    for operation in ir.innermost_first(ir.root, |operation| {
-        !tf_executor::is_own(ir, operation) || ir[operation].attrs != Attribute::default()
-    }) {
+    for operation in ir.all_made() {
         let data = &ir[operation];
+        if tf_executor::is_own(ir, operation) && data.attrs == Attribute::default() {
+            continue;
+        }
         let dicts = *settled
             .entry((data.name, data.properties, data.attrs))
             .or_insert_with(|| sorted(ir, operation, adds_defaults));

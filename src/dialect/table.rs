@@ -53,10 +53,6 @@ pub fn print(ir: &Ir, style: &Style, out: &mut dyn Write) -> io::Result<()> {
     syntax::print(ir, &GRAMMAR, style, out)
 }
 
-pub fn is_in_table(ir: &Ir, operation: Operation) -> bool {
-    definition(ir[operation].name).is_some()
-}
-
 pub fn is_terminator(ir: &Ir, operation: Operation) -> bool {
     GRAMMAR.form(ir[operation].name).is_terminator
 }

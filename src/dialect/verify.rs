@@ -12,13 +12,14 @@ use crate::ir::{self, Block, Ir, Operation, Region, Source, SymbolTable, Value};
 
 /// Errors carry the operation's byte offset.
 pub fn verify(ir: &Ir, rules: Rules) -> Result<()> {
-    module(ir, ir.root, rules)
+    let checks_saved_model = rules == Rules::TensorFlow && ir.has_key(|key| key.starts_with(tf_saved_model::PREFIX));
+    module(ir, ir.root, rules, checks_saved_model)
 }
 
-fn module(ir: &Ir, module: Operation, rules: Rules) -> Result<()> {
+fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) -> Result<()> {
     let symbols = &SymbolTable::of(ir, module);
-    let verifier = Verifier { ir, symbols, rules };
-    Walk::new(verifier).own_rules(module)?;
+    let walk = Walk { verifier: Verifier { ir, symbols, rules }, checks_saved_model, branching: None, isolated: None };
+    walk.own_rules(module)?;
     let members: Vec<Operation> = ir.body(module).collect();
     for &member in &members {
         if let Some(name) = ir.text_attr(member, "sym_name").filter(|name| symbols.get(name) != Some(member)) {
@@ -26,40 +27,49 @@ fn module(ir: &Ir, module: Operation, rules: Rules) -> Result<()> {
         }
     }
     let nodes = ir.operation_count() / 3;
-    parallel::map_for(nodes, members, |member| Walk::new(verifier).operation(member)).into_iter().collect()
+    parallel::map_for(nodes, members, |member| walk.operation(member)).into_iter().collect()
 }
 
+#[derive(Clone, Copy)]
 struct Walk<'a> {
     verifier: Verifier<'a>,
-    /// For each region around the walk that has several blocks.
-    dominators: Vec<(Region, Dominators)>,
+    checks_saved_model: bool,
+    /// The innermost region around the walk that has several blocks.
+    branching: Option<&'a Branching<'a>>,
     /// The innermost operation around the walk whose regions may use no value from outside.
     isolated: Option<Operation>,
 }
 
-impl<'a> Walk<'a> {
-    fn new(verifier: Verifier<'a>) -> Self {
-        Self { verifier, dominators: Vec::new(), isolated: None }
-    }
+struct Branching<'a> {
+    region: Region,
+    dominators: Dominators,
+    outer: Option<&'a Branching<'a>>,
+}
 
-    fn operation(&mut self, operation: Operation) -> Result<()> {
+impl Walk<'_> {
+    #[inline]
+    fn operation(&self, operation: Operation) -> Result<()> {
         let ir = self.verifier.ir;
         if ir[operation].name == ir::MODULE {
-            return module(ir, operation, self.verifier.rules);
+            return module(ir, operation, self.verifier.rules, self.checks_saved_model);
         }
         self.own_rules(operation)?;
         for (index, &operand) in ir.operands(operation).iter().enumerate() {
             self.dominates(operand, operation, index)?;
         }
-        if ir.regions(operation).is_empty() {
-            return Ok(());
+        if ir.regions(operation).is_empty() { Ok(()) } else { self.regions(operation) }
+    }
+
+    fn regions(&self, operation: Operation) -> Result<()> {
+        let ir = self.verifier.ir;
+        let is_isolated = definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated);
+        let inside = if is_isolated { &Walk { isolated: Some(operation), ..*self } } else { self };
+        for &region in ir.regions(operation) {
+            match ir.only_block(region) {
+                Some(block) => parallel::check_each(ir.operations(block), |inner| inside.operation(inner))?,
+                None => inside.branching_region(operation, region)?,
+            }
         }
-        let outer = self.isolated;
-        if definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated) {
-            self.isolated = Some(operation);
-        }
-        ir.regions(operation).iter().try_for_each(|&region| self.region(operation, region))?;
-        self.isolated = outer;
         if ir[operation].name == func::FUNC {
             let mut ends = ir.blocks(ir.regions(operation)[0]).filter_map(|block| ir.last(block));
             ends.try_for_each(|last| func::verify_end(&self.verifier, last))?;
@@ -67,18 +77,12 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn region(&mut self, owner: Operation, region: Region) -> Result<()> {
+    fn branching_region(&self, owner: Operation, region: Region) -> Result<()> {
         let ir = self.verifier.ir;
-        if let Some(block) = ir.only_block(region) {
-            return ir.operations(block).try_for_each(|inner| self.operation(inner));
-        }
-        for block in ir.blocks(region) {
-            self.ends_in_terminator(owner, block)?;
-        }
-        self.dominators.push((region, Dominators::of(ir, region)));
-        ir.blocks(region).flat_map(|block| ir.operations(block)).try_for_each(|inner| self.operation(inner))?;
-        self.dominators.pop();
-        Ok(())
+        ir.blocks(region).try_for_each(|block| self.ends_in_terminator(owner, block))?;
+        let branching = Branching { region, dominators: Dominators::of(ir, region), outer: self.branching };
+        let inside = Walk { branching: Some(&branching), ..*self };
+        ir.blocks(region).flat_map(|block| ir.operations(block)).try_for_each(|inner| inside.operation(inner))
     }
 
     /// An op that we do not know may be one.
@@ -95,8 +99,7 @@ impl<'a> Walk<'a> {
     #[inline]
     fn own_rules(&self, operation: Operation) -> Result<()> {
         let (verifier, ir) = (&self.verifier, self.verifier.ir);
-        let has_attributes = ir[operation].attrs != Default::default() || ir[operation].name == func::FUNC;
-        if verifier.is_strict() && has_attributes {
+        if self.checks_saved_model {
             tf_saved_model::verify_attributes(verifier, operation)?;
         }
         if !ir.successors(operation).is_empty() {
@@ -186,7 +189,8 @@ impl<'a> Walk<'a> {
     fn dominators_of(&self, a: Block, b: Block) -> Option<&Dominators> {
         let ir = self.verifier.ir;
         let holds_both = |region: Region| ir.region_of(a) == Some(region) && ir.region_of(b) == Some(region);
-        self.dominators.iter().find(|(region, _)| holds_both(*region)).map(|(_, dominators)| dominators)
+        let mut around = std::iter::successors(self.branching, |inner| inner.outer);
+        around.find(|branching| holds_both(branching.region)).map(|branching| &branching.dominators)
     }
 }
 

@@ -88,10 +88,8 @@ impl Node {
 
     /// For a variable or a table: the name that all the nodes of one have.
     pub fn storage_name(&self) -> &str {
-        // Each handle with this name makes a resource of its own.
-        const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
         let shared_name = self.attr("shared_name").and_then(Attr::text);
-        shared_name.filter(|name| !["", ANONYMOUS].contains(name)).unwrap_or(&self.name)
+        shared_name.filter(|name| !["", ops::ANONYMOUS].contains(name)).unwrap_or(&self.name)
     }
 
     /// A node of one of TensorFlow's ops.
@@ -158,6 +156,12 @@ impl Node {
     /// The nodes before this one, by data edges and then by control edges.
     pub fn predecessors(&self) -> impl Iterator<Item = NodeId> {
         self.inputs.iter().map(|input| input.node).chain(self.controls.iter().copied())
+    }
+
+    /// The one at `position` among [`Self::predecessors`].
+    pub fn predecessor(&self, position: usize) -> Option<NodeId> {
+        let control = || self.controls.get(position - self.inputs.len()).copied();
+        self.inputs.get(position).map(|input| input.node).or_else(control)
     }
 
     /// The shapes in `_output_shapes`, if it has one for each output.

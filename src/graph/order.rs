@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::iter::successors;
 
 use super::{Body, NodeId};
 use crate::ops::OpKind;
@@ -29,6 +30,13 @@ impl Adjacency {
         Self { starts, targets }
     }
 
+    /// For each node, those that read one of its outputs, once for each such edge.
+    pub fn readers(body: &Body) -> Self {
+        Self::new(body.nodes.len(), |add| {
+            body.iter().for_each(|(id, node)| node.inputs.iter().for_each(|input| add(input.node, id)))
+        })
+    }
+
     /// For each node, those that have it as a data or control input, once for each such edge.
     pub fn consumers(body: &Body) -> Self {
         Self::new(body.nodes.len(), |add| {
@@ -53,31 +61,44 @@ pub fn is_back_edge(body: &Body, from: NodeId, to: NodeId) -> bool {
 /// The nodes with each after its inputs, back edges aside; of those that are ready, the earliest
 /// in the body first. Nodes on or after a cycle are left out.
 pub fn topological(body: &Body) -> Vec<NodeId> {
-    let forward_inputs = |id: NodeId| body[id].predecessors().filter(move |&from| !is_back_edge(body, from, id));
-    if body.ids().all(|id| forward_inputs(id).all(|from| from < id)) {
-        return body.ids().collect();
-    }
-    let consumers = Adjacency::new(body.nodes.len(), |add| {
-        body.ids().for_each(|id| forward_inputs(id).for_each(|from| add(from, id)))
-    });
-    let mut waiting: Vec<usize> = body.ids().map(|id| forward_inputs(id).count()).collect();
-    // A scan takes the nodes that are ready when it reaches them, so only those that it passed need the heap.
-    let mut passed = BinaryHeap::new();
-    let mut order = Vec::with_capacity(body.nodes.len());
+    let mut progress = vec![Progress::default(); body.nodes.len()];
+    let (mut order, mut woken) = (Vec::with_capacity(body.nodes.len()), BinaryHeap::new());
     for reached in body.ids() {
-        let mut next = (waiting[reached.index()] == 0).then_some(reached);
+        let mut next = Some(reached);
         while let Some(id) = next {
-            order.push(id);
-            for &consumer in consumers.of(id) {
-                waiting[consumer.index()] -= 1;
-                if waiting[consumer.index()] == 0 && consumer < reached {
-                    passed.push(Reverse(consumer));
-                }
+            if let Some(awaited) = first_unplaced_input(body, id, &mut progress) {
+                progress[id.index()].next_waiter = progress[awaited.index()].first_waiter.replace(id);
+            } else {
+                order.push(id);
+                progress[id.index()].is_placed = true;
+                let waiters = successors(progress[id.index()].first_waiter, |id| progress[id.index()].next_waiter);
+                waiters.for_each(|waiter| woken.push(Reverse(waiter)));
             }
-            next = passed.pop().map(|Reverse(id)| id);
+            next = woken.pop().map(|Reverse(id)| id);
         }
     }
     order
+}
+
+/// Where a node stands while the order is found. One that is too early waits for one input at a time.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    is_placed: bool,
+    /// How many of its predecessors it need not look at again.
+    passed: u32,
+    first_waiter: Option<NodeId>,
+    /// The next of those that wait for the same node.
+    next_waiter: Option<NodeId>,
+}
+
+fn first_unplaced_input(body: &Body, id: NodeId, progress: &mut [Progress]) -> Option<NodeId> {
+    loop {
+        let from = body[id].predecessor(progress[id.index()].passed as usize)?;
+        progress[id.index()].passed += 1;
+        if !progress[from.index()].is_placed && !is_back_edge(body, from, id) {
+            return Some(from);
+        }
+    }
 }
 
 /// Puts the nodes in [`topological`] order, unless there is a cycle.

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::attrs::sharding_bytes;
 use super::view::{TensorType, View};
-use crate::graph::{Body, Graph, Node, Output};
+use crate::graph::{Body, Graph, Memo, Node, Output};
 use crate::ops::{Attr, OpKind, Origin, sharding};
 use crate::proto::{DataType, Dims};
 use crate::tensor::EncodedTensor;
@@ -94,7 +94,6 @@ pub struct Sharding {
     pub sharding: Option<String>,
 }
 
-#[derive(Default)]
 pub(super) struct Weights {
     pub constants: BTreeMap<String, Totals>,
     pub variables: BTreeMap<String, Totals>,
@@ -116,25 +115,27 @@ fn stored(node: &Node) -> Option<(DataType, Dims, u64, u64)> {
 
 pub(super) fn weights(graph: &Graph) -> Weights {
     const LARGEST: usize = 10;
-    let mut weights = Weights::default();
+    let (mut memo, mut largest) = (Memo::default(), Vec::<StoredTensor>::new());
+    let (mut constants, mut variables) = (BTreeMap::new(), BTreeMap::new());
     for view in View::all(graph) {
         for (_, node) in view.nodes() {
-            let Some((dtype, dims, elements, bytes)) = stored(node) else { continue };
-            let by_dtype = if node.is_variable() { &mut weights.variables } else { &mut weights.constants };
-            let totals = by_dtype.entry(dtype.name()).or_default();
+            let &Some((dtype, ref dims, elements, bytes)) = memo.get(node, || stored(node)) else { continue };
+            let by_dtype = if node.is_variable() { &mut variables } else { &mut constants };
+            let totals: &mut Totals = by_dtype.entry(dtype).or_default();
             totals.tensors += 1;
             totals.elements = totals.elements.saturating_add(elements);
             totals.bytes = totals.bytes.saturating_add(bytes);
-            let place = weights.largest.partition_point(|larger| larger.bytes >= bytes);
+            let place = largest.partition_point(|larger| larger.bytes >= bytes);
             if place < LARGEST {
                 let (name, op, function) = (node.name.clone(), node.op.name.clone(), view.function_name());
                 let tensor_type = TensorType::new(dtype, dims.as_deref());
-                weights.largest.insert(place, StoredTensor { name, function, op, tensor_type, bytes });
-                weights.largest.truncate(LARGEST);
+                largest.insert(place, StoredTensor { name, function, op, tensor_type, bytes });
+                largest.truncate(LARGEST);
             }
         }
     }
-    weights
+    let named = |by_dtype: BTreeMap<DataType, Totals>| by_dtype.into_iter().map(|(dtype, all)| (dtype.name(), all));
+    Weights { constants: named(constants).collect(), variables: named(variables).collect(), largest }
 }
 
 /// How many nodes of `views` have each key. An empty key is none.

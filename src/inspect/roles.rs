@@ -32,10 +32,7 @@ pub struct Roles {
 
 impl Roles {
     pub fn new(graph: &Graph, body: &Body) -> Self {
-        let readers = Adjacency::new(body.nodes.len(), |add| {
-            body.iter().for_each(|(id, node)| node.inputs.iter().for_each(|input| add(input.node, id)))
-        });
-        let mut order = order::topological(body);
+        let (readers, mut order) = (Adjacency::readers(body), order::topological(body));
         let mut is_placed = vec![false; body.nodes.len()];
         order.iter().for_each(|id| is_placed[id.index()] = true);
         order.extend(body.ids().filter(|id| !is_placed[id.index()]));
@@ -67,15 +64,16 @@ impl Roles {
     /// What is computed from a gradient, a loss or a checkpoint serves the same end.
     fn spread_forward(&mut self, body: &Body) {
         for &id in &self.order {
+            // A variable or an input in a scope such as `loss` may feed the model too, and so
+            // do the lists in which a loop keeps values for its gradient.
+            let passes_role = |source: &Node| !is_leaf(body, source) && source.op.name != "EmptyTensorList";
             let has_source = |role| {
-                // A variable or an input in a scope such as `loss` may feed the model too, and so
-                // do the lists in which a loop keeps values for its gradient.
-                let passes_role = |source: &Node| !is_leaf(body, source) && source.op.name != "EmptyTensorList";
-                let mut sources = body[id].inputs.iter().filter(|input| passes_role(&body[input.node]));
-                sources.any(|input| self.of(input.node) == role)
+                body[id].inputs.iter().any(|input| self.of(input.node) == role && passes_role(&body[input.node]))
             };
-            let inherited = [Role::Training, Role::Saver, Role::Loss].into_iter().find(|&role| has_source(role));
-            if let (Role::Model | Role::Loss, Some(role)) = (self.of(id), inherited) {
+            let inherited = || [Role::Training, Role::Saver, Role::Loss].into_iter().find(|&role| has_source(role));
+            if matches!(self.of(id), Role::Model | Role::Loss)
+                && let Some(role) = inherited()
+            {
                 self.roles[id.index()] = role;
             }
         }

@@ -163,6 +163,13 @@ impl Ir {
         if kept.len() == self.entries(dict).len() { dict } else { self.dict_attr(kept) }
     }
 
+    /// Whether any dictionary, in use or not, has a key that `wanted` takes.
+    pub fn has_key(&self, wanted: impl Fn(&str) -> bool) -> bool {
+        let is_wanted = Vec::from_iter(self.symbols.iter().map(|symbol| wanted(symbol)));
+        let has_one = |entries: &[(Symbol, Attribute)]| entries.iter().any(|(key, _)| is_wanted[key.index()]);
+        self.attributes.iter().any(|attribute| matches!(attribute, AttributeData::Dict(entries) if has_one(entries)))
+    }
+
     /// Empty for anything but a dictionary.
     pub fn entries(&self, dict: Attribute) -> &[(Symbol, Attribute)] {
         if let AttributeData::Dict(entries) = &self[dict] { entries } else { &[] }

@@ -1,6 +1,6 @@
 //! Where operations stand: their order in a block, and their nesting.
 
-use super::{Block, Ir, NewOperation, Operation};
+use super::{Block, Ir, NewOperation, Operation, Region};
 
 /// Where to put an operation.
 #[derive(Clone, Copy, Debug)]
@@ -107,28 +107,31 @@ impl Ir {
     }
 
     /// Visits the operation and all inside it, each before those that it holds.
+    #[inline]
     pub fn walk(&self, operation: Operation, visit: &mut impl FnMut(Operation)) {
         visit(operation);
-        for &region in self.regions(operation) {
-            self.blocks(region).for_each(|block| self.operations(block).for_each(|inner| self.walk(inner, visit)));
-        }
+        self.regions(operation).iter().for_each(|&region| self.walk_region(region, visit));
+    }
+
+    fn walk_region(&self, region: Region, visit: &mut impl FnMut(Operation)) {
+        self.blocks(region).for_each(|block| self.operations(block).for_each(|inner| self.walk(inner, visit)));
     }
 
     /// The operations inside this one that `wanted` takes, each after those that it holds. That is
     /// the order in which to rewrite them.
     pub fn innermost_first(&self, outer: Operation, wanted: impl Fn(Operation) -> bool) -> Vec<Operation> {
-        fn gather(ir: &Ir, outer: Operation, wanted: &impl Fn(Operation) -> bool, found: &mut Vec<Operation>) {
-            ir.children(outer).for_each(|inner| {
-                if !ir.regions(inner).is_empty() {
-                    gather(ir, inner, wanted, found);
+        fn gather(ir: &Ir, region: Region, wanted: &impl Fn(Operation) -> bool, found: &mut Vec<Operation>) {
+            for block in ir.blocks(region) {
+                for operation in ir.operations(block) {
+                    ir.regions(operation).iter().for_each(|&inner| gather(ir, inner, wanted, found));
+                    if wanted(operation) {
+                        found.push(operation);
+                    }
                 }
-                if wanted(inner) {
-                    found.push(inner);
-                }
-            });
+            }
         }
         let mut found = Vec::new();
-        gather(self, outer, &wanted, &mut found);
+        self.regions(outer).iter().for_each(|&region| gather(self, region, &wanted, &mut found));
         found
     }
 

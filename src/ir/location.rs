@@ -129,29 +129,29 @@ impl Ir {
         self.add_location(LocData::Fused { metadata: None, parts })
     }
 
+    #[inline]
     pub fn same_location(&self, a: Loc, b: Loc) -> bool {
+        a == b || self.have_same_parts(a, b)
+    }
+
+    fn have_same_parts(&self, a: Loc, b: Loc) -> bool {
         use LocData::{CallSite, File, Fused, Name, Unknown};
         let same_text = |a, b| self.location_text(a) == self.location_text(b);
-        a == b
-            || match (self[a], self[b]) {
-                (Unknown, Unknown) => true,
-                (File { path: p, line: l, column: c }, File { path, line, column }) => {
-                    (l, c) == (line, column) && same_text(p, path)
-                }
-                (Name { name: n, child: c }, Name { name, child }) => {
-                    same_text(n, name) && self.same_location(c, child)
-                }
-                (CallSite { callee: e, caller: r }, CallSite { callee, caller }) => {
-                    self.same_location(e, callee) && self.same_location(r, caller)
-                }
-                (Fused { metadata: m, parts: p }, Fused { metadata, parts }) => {
-                    let (p, parts) = (self.location_parts(p), self.location_parts(parts));
-                    m == metadata
-                        && p.len() == parts.len()
-                        && p.iter().zip(parts).all(|(&a, &b)| self.same_location(a, b))
-                }
-                _ => false,
+        match (self[a], self[b]) {
+            (Unknown, Unknown) => true,
+            (File { path: p, line: l, column: c }, File { path, line, column }) => {
+                (l, c) == (line, column) && same_text(p, path)
             }
+            (Name { name: n, child: c }, Name { name, child }) => same_text(n, name) && self.same_location(c, child),
+            (CallSite { callee: e, caller: r }, CallSite { callee, caller }) => {
+                self.same_location(e, callee) && self.same_location(r, caller)
+            }
+            (Fused { metadata: m, parts: p }, Fused { metadata, parts }) => {
+                let (p, parts) = (self.location_parts(p), self.location_parts(parts));
+                m == metadata && p.len() == parts.len() && p.iter().zip(parts).all(|(&a, &b)| self.same_location(a, b))
+            }
+            _ => false,
+        }
     }
 }
 

@@ -189,7 +189,8 @@ impl Ir {
 
     /// Takes room for the islands of this many nodes at once, since growing copies.
     pub fn reserve_nodes(&mut self, nodes: usize) {
-        self.operations.reserve(3 * nodes + nodes / 8);
+        // A node has three operations, and passes on islands make two of them anew.
+        self.operations.reserve(5 * nodes);
         self.regions.reserve(nodes + nodes / 8);
         self.region_lists.reserve(nodes + nodes / 8);
         self.blocks.reserve(nodes + nodes / 8);

@@ -85,9 +85,16 @@ impl Ir {
         self.operations.len()
     }
 
-    /// Whether an operation of an op that `wanted` takes was ever made. That is quicker to tell than whether one is left.
-    pub fn has_had_any(&self, wanted: impl Fn(Symbol) -> bool) -> bool {
-        self.operations.iter().any(|operation| wanted(operation.name))
+    /// Every operation that was made, erased ones included. That is quicker than a walk.
+    pub fn all_made(&self) -> impl Iterator<Item = Operation> + use<> {
+        (0..self.operations.len()).map(Operation::at)
+    }
+
+    /// The ops of [`Self::all_made`], each once.
+    pub fn ops_made(&self) -> impl Iterator<Item = Symbol> {
+        let mut is_made = vec![false; self.symbols.len()];
+        self.operations.iter().for_each(|operation| is_made[operation.name.index()] = true);
+        (0..).zip(is_made).filter_map(|(index, is_made)| is_made.then_some(Symbol(index)))
     }
 
     /// The name of the operation's op, such as `tf.Relu`.

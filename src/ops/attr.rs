@@ -106,7 +106,10 @@ impl Attr {
 
     /// Whether the values are equal bit for bit.
     pub fn has_value_of(&self, other: &Self) -> bool {
-        self.id() == other.id() || self.to_proto().encode_to_vec() == other.to_proto().encode_to_vec()
+        match (self.value(), other.value()) {
+            (ours @ Some(Value::Type(_) | Value::I(_)), theirs) => ours == theirs,
+            _ => self.id() == other.id() || self.to_proto().encode_to_vec() == other.to_proto().encode_to_vec(),
+        }
     }
 
     pub fn int(&self) -> Option<i64> {

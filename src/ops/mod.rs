@@ -25,6 +25,9 @@ use crate::proto::{ArgDef, AttrDef, DataType, OpDef, Value};
 /// The GraphDef version of the TensorFlow that the tables come from.
 pub const PRODUCER: i32 = 2474;
 
+/// The `shared_name` with which each handle makes a resource of its own.
+pub const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
 /// An op's name and what is known about it. Nodes share one.
 pub type Op = Arc<OpType>;
 

@@ -32,7 +32,7 @@ pub fn prepare(ir: &mut Ir, context: &mut Context) -> Result<()> {
     let analysis = Analysis::of(ir, context);
     unready.into_iter().try_for_each(|function| {
         let order = analysis.order_with_branches(ir, function, &parallel_branches(ir, function));
-        split_islands(ir, function, &order)
+        split_by_effects(ir, function, &order)
     })
 }
 
@@ -84,8 +84,8 @@ fn fetch_what_is_returned(ir: &mut Ir, graph: Operation) {
     ir.set_operands(terminator, &ir[new].results.to_vec());
 }
 
-/// Splits the islands of a function that is one graph.
-pub fn split_islands(ir: &mut Ir, function: Operation, order: &Order) -> Result<()> {
+/// Splits the islands of a function that is one graph, and keeps only the order that effects need.
+pub fn split_by_effects(ir: &mut Ir, function: Operation, order: &Order) -> Result<()> {
     let graph = whole_graph(ir, function)?;
     let mut with_effects = Vec::new();
     let is_only = |island| ir.previous(island).is_none() && ir.next(island) == ir.terminator(graph);

@@ -19,7 +19,7 @@ pub const PASS: Pass = Pass {
 const WITH_REGIONS: [Symbol; 4] = [tf::IF_REGION, tf::CASE_REGION, tf::WHILE_REGION, tf::GENERATOR_DATASET_REGION];
 
 pub fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
-    if !ir.has_had_any(|op| WITH_REGIONS.contains(&op)) {
+    if !ir.ops_made().any(|op| WITH_REGIONS.contains(&op)) {
         return Ok(());
     }
     let mut outliner = Outliner::new(ir, context.aim);

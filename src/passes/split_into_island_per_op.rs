@@ -2,13 +2,13 @@
 //! own, and no control edge.
 
 use super::analysis::Analysis;
-use super::islands::{clear_controls, dissolve, fill_empty, is_empty, isolate, whole_graph};
+use super::islands::{clear_controls, split_islands, whole_graph};
 use super::pass::{Aim, Context, Pass};
 use super::prepare_export;
 use super::rewriter::for_each_function;
 use crate::base::error::{Error, Result};
-use crate::dialect::tf_executor::{ISLAND, end_of, wrapped};
-use crate::ir::{Ir, Operation, Place};
+use crate::dialect::tf_executor::{ISLAND, end_of};
+use crate::ir::{Ir, Operation};
 
 pub const PASS: Pass = Pass {
     name: "tf-executor-split-into-island-per-op",
@@ -22,11 +22,13 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     if context.aim == Aim::SameModel {
         let analysis = Analysis::of(ir, context);
         let plan = |ir: &Ir, function| only_island(ir, function).map(|_| analysis.order(ir, function));
-        return for_each_function(ir, plan, |ir, function, order| prepare_export::split_islands(ir, function, &order));
+        return for_each_function(ir, plan, |ir, function, order| {
+            prepare_export::split_by_effects(ir, function, &order)
+        });
     }
     for_each_function(ir, only_island, |ir, _, island| {
         clear_controls(ir, end_of(ir, ir.parent(island).expect("it is in a graph")));
-        split_island(ir, context.aim, island);
+        split_islands(ir, &[island], context.aim);
         Ok(())
     })
 }
@@ -37,17 +39,5 @@ fn only_island(ir: &Ir, function: Operation) -> Result<Operation> {
         [island] if ir[island].name == ISLAND => Ok(island),
         _ => Err(Error::new("expected graph op to contain only a single island_op and a single fetch_op")
             .at(ir[graph].offset)),
-    }
-}
-
-/// Nothing may use the island's control.
-pub fn split_island(ir: &mut Ir, aim: Aim, island: Operation) {
-    if is_empty(ir, island) {
-        fill_empty(ir, aim, island);
-    } else if wrapped(ir, island).is_none() {
-        for operation in Vec::from_iter(ir.body_before_terminator(island)) {
-            isolate(ir, operation, &[], Place::Before(island));
-        }
-        dissolve(ir, island);
     }
 }

@@ -81,10 +81,7 @@ impl Plan {
         let loops = has_loop.then(|| {
             let mut places = vec![usize::MAX; body.nodes.len()];
             order.iter().enumerate().for_each(|(place, id)| places[id.index()] = place);
-            let data_edges = |add: &mut dyn FnMut(NodeId, NodeId)| {
-                body.iter().for_each(|(id, node)| node.inputs.iter().for_each(|input| add(input.node, id)))
-            };
-            Loops { consumers: Adjacency::new(body.nodes.len(), data_edges), places }
+            Loops { consumers: Adjacency::readers(body), places }
         });
         Self { order, starts: starts.into(), loops }
     }

@@ -139,13 +139,14 @@ impl<'a> Lexer<'a> {
     /// `%name`, `#name`, `!name` or `^name`, with its prefix.
     #[inline(always)]
     pub fn prefixed(&mut self, prefix: u8, what: &str) -> Result<Name<'a>> {
-        match (self.peek() == Some(prefix)).then(|| Name::at_start_of(self.rest)) {
-            Some(name) if name.text.len() > 1 => {
-                self.advance(name.text.len());
-                Ok(name)
-            }
-            _ => Err(self.expected(what)),
+        if self.peek() == Some(prefix)
+            && let name = Name::at_start_of(self.rest)
+            && name.text.len() > 1
+        {
+            self.advance(name.text.len());
+            return Ok(name);
         }
+        Err(self.expected(what))
     }
 
     /// Decimal digits only, as in a shape.

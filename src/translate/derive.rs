@@ -4,7 +4,7 @@
 use crate::base::error::Result;
 use crate::graph::Node;
 use crate::ops::{Attr, Attrs, OpKind, OpType, Source};
-use crate::proto::{ArgDef, DataType};
+use crate::proto::{ArgDef, DataType, Value};
 use crate::shapes;
 use crate::tensor::ValueShape;
 
@@ -137,7 +137,8 @@ pub fn input_shape(function_attrs: &Attrs, index: usize) -> ValueShape {
 }
 
 /// `XlaHostCompute` may lack `shape_inference_graph` in the dialect, and needs it in a graph.
-pub fn with_shape_inference_graph(attrs: &Attrs) -> Attrs {
+pub fn with_shape_inference_graph(op: &OpType, attrs: Attrs) -> Attrs {
     const KEY: &str = "shape_inference_graph";
-    attrs.with(attrs.get(KEY).is_none().then(|| Attr::of(KEY, crate::proto::Value::Func(Default::default()))))
+    let lacks_it = op.name == "XlaHostCompute" && attrs.get(KEY).is_none();
+    if lacks_it { attrs.with([Attr::of(KEY, Value::Func(Default::default()))]) } else { attrs }
 }

@@ -60,10 +60,7 @@ impl Finisher {
                 .flat_map(|dialect| &dialect.derived)
                 .filter_map(|&(key, source)| derive::shape_attr(key, source, &draft.shapes)),
         );
-        let mut attrs: Attrs = attrs.into_iter().collect();
-        if op.name == "XlaHostCompute" {
-            attrs = derive::with_shape_inference_graph(&attrs);
-        }
+        let mut attrs = derive::with_shape_inference_graph(&op, attrs.into_iter().collect());
         if op.name == "Cast"
             && draft.inputs.iter().map(|dtype| dtype.base()).eq(draft.outputs.iter().copied())
             && attrs.get("Truncate").and_then(Attr::bool) == Some(false)

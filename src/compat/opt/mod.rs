@@ -5,12 +5,13 @@ mod expectations;
 use std::io::Write;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 
 use super::{Flags, split};
 use crate::base::error::{Diagnostic, Error, Result, Severity, quoted};
 use crate::base::parallel;
 use crate::dialect::{self, Rules};
-use crate::ir::Ir;
+use crate::ir::{Ir, Symbol};
 use crate::model::source;
 use crate::ops::Registry;
 use crate::passes::{Aim, Context, Pipeline};
@@ -142,13 +143,12 @@ fn check_dialects(ir: &Ir) -> Result<()> {
         "tf", "tf_executor", "func", "builtin", "arith", "cf", "tf_device", "tf_saved_model", "tfg", "tfl", "tosa",
         "mhlo", "chlo", "stablehlo", "ml_program", "quant", "quantfork", "scf", "shape", "tensor",
     ];
-    let is_foreign = |name: &str| !REGISTERED.contains(&name.split('.').next().unwrap_or_default());
-    let mut first = None;
-    ir.walk(ir.root, &mut |operation| {
-        if !dialect::is_in_table(ir, operation) && first.is_none() && is_foreign(ir.op_name(operation)) {
-            first = Some(operation);
-        }
-    });
+    let is_foreign = |&op: &Symbol| !REGISTERED.contains(&ir[op].split('.').next().unwrap_or_default());
+    let foreign: HashSet<Symbol> = ir.ops_made().filter(is_foreign).collect();
+    if foreign.is_empty() {
+        return Ok(());
+    }
+    let first = ir.all_made().filter(|&made| foreign.contains(&ir[made].name)).min_by_key(|&made| ir[made].offset);
     first.map_or(Ok(()), |operation| {
         let message = format!("{} op created with unregistered dialect", quoted(ir.op_name(operation)));
         Err(Error::new(message)

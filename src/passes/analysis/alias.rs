@@ -9,12 +9,10 @@ use super::resource::Resource;
 use super::summary::Summaries;
 use crate::dialect::{tf, tf_device, tf_executor};
 use crate::ir::{Attribute, Ir, Operation, Value};
+use crate::ops::ANONYMOUS;
 use crate::passes::pass::Aim;
 
 type Resources = BTreeSet<Resource>;
-
-/// The `shared_name` that asks for a new resource each time.
-const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 #[derive(Default)]
 pub struct Aliases {

@@ -28,12 +28,7 @@ pub struct Judge {
 impl Judge {
     pub fn new(ir: &Ir, context: &Context) -> Self {
         let (mut registry, mut ops) = (context.registry.clone(), vec![None; ir.symbol_count()]);
-        ir.walk(ir.root, &mut |operation| {
-            let op = &mut ops[ir[operation].name.index()];
-            if op.is_none() {
-                *op = ir.op_name(operation).strip_prefix("tf.").map(|name| registry.get(name));
-            }
-        });
+        ir.ops_made().for_each(|op| ops[op.index()] = ir[op].strip_prefix("tf.").map(|name| registry.get(name)));
         Self { aim: context.aim, symbols: SymbolTable::of(ir, ir.root), ops }
     }
 
@@ -109,7 +104,9 @@ impl Judge {
         let Some(op) = self.op(ir, operation) else { return Declared::default() };
         let effects = op.effects();
         let mut declared = Declared { handles: handle_effects(ir, operation, op), ..Declared::default() };
-        if let Some(instance) = instance(ir, operation, op) {
+        if !effects.ambient.is_empty()
+            && let Some(instance) = instance(ir, operation, op)
+        {
             let ambient = effects
                 .ambient
                 .iter()
@@ -187,7 +184,7 @@ fn instance(ir: &Ir, operation: Operation, op: &Op) -> Option<String> {
 
 /// An op that runs a compiled program may use all the variables that it is given. Returns whether it is one.
 fn add_program_effects(ir: &Ir, operation: Operation, op: &str, declared: &mut Declared) -> bool {
-    let stem = op.trim_end_matches("AndUpdateVariables");
+    let stem = op.strip_suffix("AndUpdateVariables").unwrap_or(op);
     let kinds = ["TPUExecute", "_XlaRun", "XlaLaunch", "WriteTrainingPredictions"];
     let Some(kind) = kinds.into_iter().find(|&kind| kind == stem) else { return false };
     declared.ambient.push((Resource::Ambient(kind, "".into()), Access::WRITE));

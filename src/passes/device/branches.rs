@@ -4,11 +4,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::region::{end_of_region, operations_of};
-use super::split::split_islands;
 use super::{BRANCH_IDS, LEGACY_EXPORT};
 use crate::dialect::tf_executor::{ISLAND, YIELD, control, end_of, wrapped};
 use crate::ir::{Attribute, Ir, NewOperation, Operation, Place, Region, Type, Value};
-use crate::passes::islands::is_empty;
+use crate::passes::islands::{is_empty, split_islands};
 use crate::passes::pass::{Aim, Context};
 
 /// The id of a branch of `group`, which `parallel` runs. It follows the ids of the groups around.

@@ -1,12 +1,12 @@
 //! `tf-launch-to-device-attribute`: the operations of a `tf_device.launch` take its device and its place.
 
 use super::region::inline;
-use super::split::split_islands;
 use super::{BRANCH_IDS, LEGACY_EXPORT};
 use crate::base::error::Result;
 use crate::dialect::tf_device::LAUNCH;
 use crate::dialect::tf_executor::ISLAND;
 use crate::ir::{AttributeData, Ir, Operation};
+use crate::passes::islands::split_islands;
 use crate::passes::pass::{Context, Pass};
 use crate::passes::rewriter::{for_each_function, refusal};
 use crate::syntax::attribute_text;

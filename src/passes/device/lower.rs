@@ -17,7 +17,7 @@ use crate::passes::rewriter::refusal;
 
 /// Runs `order`, which gives side effects their control edges, on the module without its `tf_device` ops.
 pub fn around(ir: &mut Ir, warnings: &mut Vec<Warning>, order: impl FnOnce(&mut Ir) -> Result<()>) -> Result<()> {
-    if !ir.has_had_any(tf_device::has_op) {
+    if !ir.ops_made().any(tf_device::has_op) {
         return order(ir);
     }
     let is_lowered = |operation| tf_device::is_own(ir, operation) && !is_terminator(ir, operation);

@@ -10,7 +10,6 @@ mod parallel_execute_to_islands;
 mod region;
 mod replicas;
 mod replicate_to_island;
-mod split;
 mod tpu_device_propagation;
 mod tpu_island_coarsening;
 mod tpu_sharding_identification;

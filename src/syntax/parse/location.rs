@@ -37,12 +37,10 @@ impl Parser<'_> {
         if self.file.is_none() {
             return;
         }
-        let mut unlocated = Vec::new();
-        self.ir.walk(self.ir.root, &mut |operation| {
-            unlocated.extend((self.ir[operation].loc == self.unlocated).then_some(operation))
-        });
-        for operation in unlocated {
-            self.ir[operation].loc = self.place_in_file(self.ir[operation].offset);
+        for operation in self.ir.all_made() {
+            if self.ir[operation].loc == self.unlocated {
+                self.ir[operation].loc = self.place_in_file(self.ir[operation].offset);
+            }
         }
     }
 

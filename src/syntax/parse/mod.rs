@@ -91,7 +91,7 @@ impl<'a> Parser<'a> {
         let (mut ir, len) = (grammar.new_ir(), text.len() - start);
         let nodes = (len / BYTES_OF_A_NODE).min(MOST_NODES);
         ir.reserve_nodes(nodes);
-        ir.reserve_locations(3 * nodes, 48 * nodes);
+        ir.reserve_locations(3 * nodes, 72 * nodes);
         Self {
             lexer: Lexer::new(text, start),
             text,

@@ -138,9 +138,7 @@ fn finish(
     if is_typed {
         attrs = with_derived(&draft, &attrs, warnings);
     }
-    if draft.op.name == "XlaHostCompute" {
-        attrs = derive::with_shape_inference_graph(&attrs);
-    }
+    attrs = derive::with_shape_inference_graph(&draft.op, attrs);
     for key in node_notes.strings(notes::ABSENT)? {
         if attrs.get(key).zip(draft.op.defaults.get(key)).is_some_and(|(now, default)| now.has_value_of(default)) {
             attrs = attrs.without(key);
