@@ -82,7 +82,9 @@ pub fn graph(data: &[u8]) {
     let returned = Module::parse(mlir)
         .and_then(|module| module.export(&ExportOptions::default()))
         .expect("what was imported exports");
-    let differences = inspect::diff(&model, &returned);
+    let mut differences = inspect::diff(&model, &returned);
+    // `import` adds this attribute where it is missing, and says so.
+    differences.retain(|found| !(found.key.as_deref() == Some("TArgs") && found.a.is_none()));
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
