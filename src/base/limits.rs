@@ -54,6 +54,9 @@ pub const COPIED_NODES: usize = 1 << 20;
 /// How many copies each node of the graph accounts for.
 pub const COPIES_OF_A_NODE: usize = 16;
 
+/// Variables in a row of which each decides whether the next is written. Each costs a pass over the graph.
+pub const FREEZING_ROUNDS: usize = 32;
+
 /// The operations, operands and results that copying the blocks of `tf_device.replicate` ops may make.
 pub const REPLICA_COPIES: usize = 1 << 23;
 

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::process;
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -39,9 +40,20 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync)
     }
 }
 
-/// Like [`map`] for items that have this many nodes in all, and on one thread unless more pay.
-pub fn map_for<T: Send, R: Send>(nodes: usize, items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
-    if nodes < 2 * FEWEST_NODES { items.into_iter().map(work).collect() } else { map(items, work) }
+/// Like [`map`], and returns the error of the first item that fails. No later one is started then, since
+/// each error may cost a search for its hint.
+pub fn try_map<T: Send, R: Send, E: Send>(items: Vec<T>, work: impl Fn(T) -> Result<R, E> + Sync) -> Result<Vec<R>, E> {
+    let first_failure = AtomicUsize::new(usize::MAX);
+    let outcomes = map(items.into_iter().enumerate().collect(), |(index, item)| {
+        let is_needed = index < first_failure.load(Ordering::Relaxed);
+        is_needed.then(|| work(item).inspect_err(|_| _ = first_failure.fetch_min(index, Ordering::Relaxed)))
+    });
+    outcomes.into_iter().flatten().collect()
+}
+
+/// Runs `work` on this many nodes, and keeps it on this thread unless more pay.
+pub fn for_nodes<R>(nodes: usize, work: impl FnOnce() -> R) -> R {
+    if nodes < 2 * FEWEST_NODES { on_this_thread(work) } else { work() }
 }
 
 /// Checks each item, and returns the error of the first that fails. Other threads help with a long row.
@@ -53,7 +65,7 @@ pub fn check_each<T: Copy + Sync, E: Send>(
     items.by_ref().take(FEWEST_NODES).try_for_each(&check)?;
     let Some(next) = items.next() else { return Ok(()) };
     let rest = Vec::from_iter([next].into_iter().chain(items));
-    map(rest.chunks(FEWEST_NODES).collect(), |chunk| chunk.iter().copied().try_for_each(&check)).into_iter().collect()
+    try_map(rest.chunks(FEWEST_NODES).collect(), |chunk| chunk.iter().copied().try_for_each(&check)).map(drop)
 }
 
 /// Cuts `items` into a few runs that are each worth a thread. That is for work which learns from
@@ -85,6 +97,17 @@ mod tests {
             assert_eq!(check_each(0..9000, |item| if item < first { Ok(()) } else { Err(item) }), Err(first));
             assert_eq!(check_each(0..first, |item| if item < first { Ok(()) } else { Err(item) }), Ok(()));
         }
+    }
+
+    #[test]
+    fn no_item_is_started_after_an_earlier_one_has_failed() {
+        let started = AtomicUsize::new(0);
+        let outcome = try_map((0..10_000).collect(), |item: usize| {
+            started.fetch_add(1, Ordering::Relaxed);
+            if item < 5 { Ok(item) } else { Err(item) }
+        });
+        assert_eq!(outcome, Err(5));
+        assert!(started.into_inner() < 1000);
     }
 
     #[test]

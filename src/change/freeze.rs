@@ -13,7 +13,7 @@ use crate::inspect::TensorType;
 use crate::model::Model;
 use crate::model::import::ImportOptions;
 use crate::model::module::Module;
-use crate::model::variables::{Variable, Variables};
+use crate::model::variables::Variables;
 use crate::rewrite::cut::{self, Input};
 use crate::rewrite::freeze::{self, Outcome, Plan, Weights};
 use crate::rewrite::simplify::simplify;
@@ -110,7 +110,7 @@ impl Model {
     fn into_frozen(self, options: &FreezeOptions) -> Result<Frozen> {
         let mut ends = Ends::choose(&self, options)?;
         let mut weights = SavedWeights(self.variables());
-        let plan = self.plan(&ends, options, &mut weights)?;
+        let plan = self.plan(&ends, options, &weights)?;
         let mut graph = self.graph;
         let mut outcome = freeze::freeze(&mut graph, &plan, &mut weights)?;
         if options.simplify {
@@ -137,8 +137,12 @@ impl Model {
         );
         let mut report = report(&graph, ends, outcome);
         cut::drop_boundary(&mut graph);
+        if !aliases.is_empty() {
+            graph.edit_main(|editor, _| {
+                aliases.iter().try_for_each(|(name, _, first)| add_alias(editor, name, first))
+            })?;
+        }
         for (name, key, first) in aliases {
-            graph.edit_main(|editor, _| add_alias(editor, &name, &first))?;
             let input = report.inputs.iter().find(|input| input.name == first).cloned();
             report.inputs.extend(input.map(|input| FrozenTensor { name, key, same_as: Some(first), ..input }));
         }
@@ -148,11 +152,10 @@ impl Model {
         Ok(Frozen { model: Self::bare(graph, warnings), report })
     }
 
-    fn plan(&self, ends: &Ends, options: &FreezeOptions, weights: &mut SavedWeights) -> Result<Plan> {
+    fn plan(&self, ends: &Ends, options: &FreezeOptions, weights: &SavedWeights) -> Result<Plan> {
         let mut names = ends.node_names().into_iter();
         let inputs = ends.inputs.iter().map(|end| (names.next().flatten(), end.tensor.clone())).collect();
         let outputs = ends.outputs.iter().map(|end| (names.next().flatten(), end.tensor.clone())).collect();
-        let kept = options.keep_variables.iter().map(|name| weights.storages_named(name, &self.graph));
         let folder = match &options.asset_folder {
             Some(folder) => folder.clone(),
             None => {
@@ -171,7 +174,7 @@ impl Model {
             init_ops: self.meta.init_ops().into_iter().map(str::to_owned).collect(),
             restore_op: self.meta.saver.as_ref().map(|saver| saver.restore_op_name.clone()),
             assets: assets.collect(),
-            kept_variables: kept.collect::<Result<Vec<_>>>()?.concat(),
+            kept_variables: weights.storages_named(&options.keep_variables, &self.graph)?,
         })
     }
 }
@@ -255,34 +258,40 @@ impl SavedWeights {
         }
     }
 
-    /// The storage of each variable that the user means by `name`. A key may have several parts.
-    fn storages_named(&self, name: &str, graph: &Graph) -> Result<Vec<String>> {
-        let nodes = || graph.bodies().flat_map(|(_, body)| &body.nodes).filter(|node| node.is_variable());
-        let wanted = name.strip_suffix(":0").unwrap_or(name);
-        let by_name =
-            nodes().filter(|node| node.name == wanted || node.storage_name() == wanted).map(|node| node.storage_name());
-        let has_key = |variable: &&Variable| variable.source.as_ref().is_some_and(|source| source.key == name);
-        let by_key =
-            self.0.iter().flat_map(|variables| &variables.all).filter(has_key).map(|variable| &*variable.shared_name);
-        match Vec::from_iter(by_name.chain(by_key).map(str::to_owned)) {
-            storages if storages.is_empty() => Err(Error::new(format!("no variable is named {}", quoted(name)))
-                .not_found(nearest(name, nodes().map(|node| &*node.name)))),
-            storages => Ok(storages),
+    /// The storage of each variable that the user means by one of `names`. A key may have several parts.
+    fn storages_named(&self, names: &[String], graph: &Graph) -> Result<Vec<String>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
         }
+        let nodes = || graph.bodies().flat_map(|(_, body)| &body.nodes).filter(|node| node.is_variable());
+        let by_node =
+            nodes().flat_map(|node| [&node.name, node.storage_name()].map(|name| (name, node.storage_name())));
+        let saved = self.0.iter().flat_map(|variables| &variables.all);
+        let by_key = saved.filter_map(|variable| Some((&*variable.source.as_ref()?.key, &*variable.shared_name)));
+        let mut meanings: HashMap<&str, Vec<&str>> = HashMap::default();
+        by_node.chain(by_key).for_each(|(name, storage)| meanings.entry(name).or_default().push(storage));
+
+        let mut storages = Vec::new();
+        for name in names {
+            let meant = meanings.get(&**name).or_else(|| meanings.get(name.strip_suffix(":0")?)).ok_or_else(|| {
+                Error::new(format!("no variable is named {}", quoted(name)))
+                    .not_found(nearest(name, nodes().map(|node| &*node.name)))
+            })?;
+            storages.extend(meant.iter().map(|&storage| storage.to_owned()));
+        }
+        Ok(storages)
     }
 }
 
 impl Weights for SavedWeights {
     fn variables(&mut self, names: &[&str]) -> Result<Vec<Tensor>> {
         let variables = self.opened()?;
-        let by_storage: HashMap<&str, &Variable> =
-            variables.all.iter().rev().map(|one| (&*one.shared_name, one)).collect();
-        let read = |name: &str| match by_storage.get(name) {
+        let read = |name: &str| match variables.stored_as(name) {
             Some(variable) => variables.value(variable),
             None => Err(Error::new(format!("the checkpoint has no value for the variable {}", quoted(name)))),
         };
         // Reading a value is computing its checksum.
-        parallel::map(names.to_vec(), read).into_iter().collect()
+        parallel::try_map(names.to_vec(), read)
     }
 
     fn entry(&mut self, key: &str) -> Result<Tensor> {

@@ -9,6 +9,7 @@ use super::{func, tf_saved_model};
 use crate::base::error::{Error, Result, quoted};
 use crate::base::parallel;
 use crate::ir::{self, Block, Ir, Operation, Region, Source, SymbolTable, Value};
+use crate::syntax::undominated;
 
 /// Errors carry the operation's byte offset.
 pub fn verify(ir: &Ir, rules: Rules) -> Result<()> {
@@ -27,7 +28,7 @@ fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) ->
         }
     }
     let nodes = ir.operation_count() / 3;
-    parallel::map_for(nodes, members, |member| walk.operation(member)).into_iter().collect()
+    parallel::for_nodes(nodes, || parallel::try_map(members, |member| walk.operation(member))).map(drop)
 }
 
 #[derive(Clone, Copy)]
@@ -180,7 +181,7 @@ impl Walk<'_> {
         if holds {
             Ok(())
         } else {
-            Err(Error::new(format!("operand #{index} does not dominate this use")).at(ir[user].offset))
+            Err(undominated(index, ir[user].offset, producer.map(|producer| ir[producer].offset)))
         }
     }
 

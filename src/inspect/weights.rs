@@ -213,8 +213,9 @@ impl Weights {
     pub fn read(&self, weight: &Weight) -> Result<Tensor> {
         match (weight.place, &self.variables) {
             (Some((body, id)), _) => {
-                let view = View::all(&self.model.graph).nth(body);
-                let node = view.and_then(|view| view.body.nodes.get(id.index()));
+                let graph = &self.model.graph;
+                let node =
+                    graph.body_indexes().contains(&body).then(|| graph.body(body).nodes.get(id.index())).flatten();
                 let node = node.ok_or_else(|| Error::new("the weight is of another model"))?;
                 constant::value_of(node).map_err(|error| error.context(format!("constant {}", quoted(&weight.key))))
             }

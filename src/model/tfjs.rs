@@ -1,7 +1,8 @@
 //! TensorFlow.js graph models: `model.json` has a GraphDef whose constants are empty, and lists the
 //! shards that hold their values.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use bytes::Bytes;
 use prost::Message;
@@ -82,6 +83,7 @@ pub fn read(text: &[u8], folder: Option<&Folder>) -> Result<GraphModel> {
     }
     let part = |message, part: &RawValue| json::parse_part(message, text, part.get().as_bytes());
     let mut graph = GraphDef::decode(part(&schema::GRAPH_DEF, model.model_topology)?)?;
+    check_distinct_shards(&model.weights_manifest)?;
     let mut weights = BTreeMap::new();
     for group in &model.weights_manifest {
         read_group(group, folder, &mut weights)?;
@@ -99,16 +101,22 @@ pub fn read(text: &[u8], folder: Option<&Folder>) -> Result<GraphModel> {
     Ok(GraphModel { wire: meta_graph.encode_to_vec().into(), has_initializer: model.model_initializer.is_some() })
 }
 
+/// Otherwise a small manifest could stand for any amount of data.
+fn check_distinct_shards(groups: &[Group]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for path in groups.iter().flat_map(|group| &group.paths) {
+        if !seen.insert(Path::new(".").join(path)) {
+            bail!("the manifest lists the shard {} twice", quoted(path));
+        }
+    }
+    Ok(())
+}
+
 fn read_group<'a>(group: &'a Group, folder: Option<&Folder>, weights: &mut BTreeMap<&'a str, Tensor>) -> Result<()> {
     let Some(folder) = folder else {
         return Err(Error::new("this is a TensorFlow.js model, whose weights are in files beside it")
             .with_hint("give its path or its folder".to_owned()));
     };
-    let mut paths = group.paths.clone();
-    paths.sort_unstable();
-    if let Some([twice, _]) = paths.array_windows().find(|[a, b]| a == b) {
-        bail!("the manifest lists the shard {} twice", quoted(twice));
-    }
     let shards = group.paths.iter().map(|path| folder.read(path)).collect::<Result<Vec<_>>>()?;
     let data = Bytes::from(shards.concat());
     let mut reader = Reader::new(&data);

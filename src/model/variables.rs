@@ -41,8 +41,9 @@ pub struct Variables {
     pub checkpoint: Checkpoint,
     /// In the order of the graph.
     pub all: Vec<Variable>,
-    /// Places in `all`, by the name of the node and then by the shared name.
-    places: HashMap<String, usize>,
+    /// These two have places in `all`.
+    by_name: HashMap<String, usize>,
+    by_storage: HashMap<String, usize>,
 }
 
 impl Model {
@@ -67,11 +68,9 @@ impl Model {
             share_sources(&mut all);
             self.add_sources_by_name(&mut all, &checkpoint)?;
         }
-        let by_shared_name =
-            all.iter().enumerate().rev().map(|(place, variable)| (variable.shared_name.clone(), place));
-        let by_name = all.iter().enumerate().map(|(place, variable)| (variable.name.clone(), place));
-        let places = by_shared_name.chain(by_name).collect();
-        Ok(Variables { checkpoint, all, places })
+        let by_name = all.iter().zip(0..).map(|(variable, place)| (variable.name.clone(), place)).collect();
+        let by_storage = all.iter().enumerate().rev().map(|(place, one)| (one.shared_name.clone(), place)).collect();
+        Ok(Variables { checkpoint, all, by_name, by_storage })
     }
 
     /// A graph without a saver can have restore nodes for other checkpoints, such as the one that
@@ -154,7 +153,12 @@ impl Variable {
 impl Variables {
     /// The variable whose node, or else whose storage, has this name.
     pub fn get(&self, name: &str) -> Option<&Variable> {
-        self.places.get(name).map(|&place| &self.all[place])
+        self.by_name.get(name).map(|&place| &self.all[place]).or_else(|| self.stored_as(name))
+    }
+
+    /// The first variable whose storage has this name.
+    pub fn stored_as(&self, shared_name: &str) -> Option<&Variable> {
+        self.by_storage.get(shared_name).map(|&place| &self.all[place])
     }
 
     /// Whether `name` is that of a variable or a key.

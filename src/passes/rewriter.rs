@@ -16,7 +16,9 @@ pub fn for_each_function<P: Send>(
     mut apply: impl FnMut(&mut Ir, Operation, P) -> Result<()>,
 ) -> Result<()> {
     let functions = Vec::from_iter(func::functions(ir).filter(|&function| ir.entry_block(function).is_some()));
-    let plans = parallel::map_for(ir.operation_count() / 3, functions.clone(), |function| plan(ir, function));
+    let plans = parallel::for_nodes(ir.operation_count() / 3, || {
+        parallel::map(functions.clone(), |function| plan(ir, function))
+    });
     let errors = functions
         .into_iter()
         .zip(plans)

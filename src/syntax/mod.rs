@@ -10,5 +10,5 @@ mod print;
 
 pub use grammar::{Form, Grammar, NameResults};
 pub use lines::Lines;
-pub use parse::{Argument, Input, Parser, parse};
+pub use parse::{Argument, Input, Parser, parse, undominated};
 pub use print::{Locations, Printer, Style, attribute_text, print, type_text};

@@ -124,6 +124,9 @@ fn a_tfjs_model_needs_all_its_shards_and_finds_none_outside() {
     let manifest = fs::read_to_string(folder.path().join("model.json")).unwrap();
     fs::write(folder.path().join("model.json"), manifest.replace("group1-shard2", "../group1-shard2")).unwrap();
     assert_has(&refusal(), "leads outside the model's folder");
+    let another_group = r#""weightsManifest": [{"paths": ["./group1-shard1of2.bin"], "weights": []}, "#;
+    fs::write(folder.path().join("model.json"), manifest.replace("\"weightsManifest\": [", another_group)).unwrap();
+    assert_has(&refusal(), "the manifest lists the shard 'group1-shard1of2.bin' twice");
     fs::write(folder.path().join("model.json"), manifest.replacen('}', ",}", 1)).unwrap();
     assert!(refusal().starts_with("./model.json:") && !refusal().contains("'format'"));
 }

@@ -93,6 +93,7 @@ pub fn assert_recorded_outputs(program: &str, folder: &str) {
             let [got, wanted] = [&outcome.stdout, &expected].map(|bytes| String::from_utf8_lossy(bytes));
             let difference = got.lines().zip(wanted.lines()).find(|(got, wanted)| got != wanted);
             assert!(outcome.stdout == expected, "{name} {arguments}: {}{difference:#?}", outcome.stderr);
+            assert_eq!(outcome.status, 0, "{name} {arguments}: {}", outcome.stderr);
             compared += 1;
         }
     }

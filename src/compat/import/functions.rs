@@ -107,7 +107,7 @@ pub fn keep_in_order_of_mention(graph: &mut Graph) -> Result<Vec<String>> {
 
 pub fn arrange_all(functions: &mut [Function]) -> Result<()> {
     let nodes = functions.iter().map(Function::node_count).sum();
-    parallel::map_for(nodes, functions.iter_mut().collect(), arrange).into_iter().collect()
+    parallel::for_nodes(nodes, || parallel::try_map(functions.iter_mut().collect(), arrange)).map(drop)
 }
 
 /// Puts the body in TensorFlow's order, and gives the arguments the function's `_input_shapes`.

@@ -188,8 +188,8 @@ fn checkpoints(both: [Option<Checkpoint>; 2]) -> Result<Vec<Difference>> {
     };
     // TensorFlow 2's bookkeeping says again what the keys and the object graph say.
     let entries = pair_up(a.entries(), b.entries()).filter(|(key, ..)| *key != OBJECT_GRAPH_KEY).collect();
-    let found = parallel::map(entries, |(key, first, second)| variable(key, [a, b], [first, second]));
-    found.into_iter().filter_map(Result::transpose).collect()
+    let found = parallel::try_map(entries, |(key, first, second)| variable(key, [a, b], [first, second]))?;
+    Ok(found.into_iter().flatten().collect())
 }
 
 fn variable(key: &str, [a, b]: [&Checkpoint; 2], entries: [Option<&CheckpointEntry>; 2]) -> Result<Option<Difference>> {

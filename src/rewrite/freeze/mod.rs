@@ -19,7 +19,8 @@ use super::cut::{self, Input, Keep};
 use super::effects::{self, Purity};
 use super::inline::{Room, inline_calls};
 use super::waits::drop_inert_waits;
-use crate::base::error::{Result, Warning, quoted_list};
+use crate::base::error::{Error, Result, Warning, quoted_list};
+use crate::base::limits;
 use crate::graph::{self, Editor, Graph, Node, NodeId, Output};
 use crate::proto::DataType;
 use crate::tensor::Tensor;
@@ -92,7 +93,13 @@ pub fn freeze(graph: &mut Graph, plan: &Plan, weights: &mut dyn Weights) -> Resu
     setup.select(graph, weights)?;
     let kept: HashSet<&str> = plan.kept_variables.iter().map(String::as_str).collect();
     // A variable that is frozen can decide a branch, and with that branch another's writer goes.
+    let mut rounds = 0..=limits::FREEZING_ROUNDS;
     let handles = loop {
+        if rounds.next().is_none() {
+            let limit = limits::FREEZING_ROUNDS;
+            let message = format!("variables decide whether others are written, in a row of more than {limit}");
+            return Err(Error::new(message).with_option("keep_variables"));
+        }
         prune(graph)?;
         unshare::unshare_functions(graph, &mut room)?;
         let handles = Handles::follow(graph, &setup.name);

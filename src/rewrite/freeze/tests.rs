@@ -2,6 +2,7 @@
 
 use super::{Outcome, Plan, Weights, freeze};
 use crate::base::error::Result;
+use crate::base::limits;
 use crate::graph::Graph;
 use crate::graph::testing::evaluate::run;
 use crate::graph::testing::notation::{assert_valid, parse};
@@ -190,4 +191,32 @@ fn a_table_that_the_checkpoint_holds_is_filled_from_constants() {
     let names = Vec::from_iter(graph.main.nodes.iter().map(|node| &*node.name));
     assert_eq!(names, ["x", "table", "y", "table/keys", "table/values", "restore", "init_all_tables"]);
     assert_eq!(graph.main.nodes[4].constant_value(), Tensor::from_strings([1], ["t-values"]).ok());
+}
+
+/// No variable is negative, so none is written. That shows for each only once the one before it is frozen.
+fn variables_that_guard_the_next(count: usize) -> Graph {
+    let (t, dtype) = (format!("T={INT}"), format!("dtype={INT}"));
+    let mut parts = vec![x(), node("zero Const", &format!("{dtype};value=tensor {{ dtype: DT_INT32 }}"))];
+    parts.extend([variable("v0"), node("done0 Identity x", &t)]);
+    for (this, next) in (1..count).map(|next| (next - 1, next)) {
+        parts.extend([
+            variable(&format!("v{next}")),
+            node(&format!("read{this} ReadVariableOp v{this}"), &dtype),
+            node(&format!("less{this} Less read{this} zero"), &t),
+            node(&format!("switch{this} Switch done{this} less{this}"), &t),
+            node(&format!("write{this} AssignVariableOp v{next} switch{this}:1"), &dtype),
+            node(&format!("then{this} Identity switch{this}:1 ^write{this}"), &t),
+            node(&format!("done{next} Merge switch{this} then{this}"), &format!("{t};N=i: 2")),
+        ]);
+    }
+    parts.push(node(&format!("last ReadVariableOp v{}", count - 1), &dtype));
+    parts.push(node(&format!("y Add done{} last", count - 1), &t));
+    Graph::from_parts(&parts)
+}
+
+#[test]
+fn a_row_of_variables_that_guard_each_other_has_a_limit() {
+    assert_eq!(values(variables_that_guard_the_next(limits::FREEZING_ROUNDS)), [30, 31]);
+    let error = frozen(variables_that_guard_the_next(limits::FREEZING_ROUNDS + 1), &plan()).err().unwrap();
+    assert_eq!(error.message(), "variables decide whether others are written, in a row of more than 32");
 }

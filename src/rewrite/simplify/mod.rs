@@ -25,6 +25,9 @@ use crate::shapes::{self, Shapes};
 
 const ROUNDS: usize = 16;
 
+/// How often a graph is simplified at most, each time without the ends that have turned out never to run.
+const ATTEMPTS: usize = 4;
+
 /// Simplifies every body. Of the main graph there stays what its arguments and results need, and
 /// these keep their names. The functions in `kept` stay. The graph must be valid.
 pub fn simplify(graph: &mut Graph, kept: &[String]) -> Result<()> {
@@ -55,16 +58,17 @@ pub fn simplify_keeping_ends(graph: &mut Graph, kept: &Kept) -> Result<()> {
     let consumers = order::Adjacency::consumers(body);
     let is_end = |&(id, node): &(NodeId, &Node)| consumers.of(id).is_empty() && !node.is("Assert");
     let mut ends: HashSet<String> = body.iter().filter(is_end).map(|(_, node)| node.name.clone()).collect();
-    loop {
+    for _ in 0..ATTEMPTS {
         let whole = graph.main.nodes.iter().filter(|node| ends.contains(&node.name)).flat_map(all_tensors);
         let all =
             Kept { tensors: whole.chain(kept.tensors.iter().cloned()).collect(), functions: kept.functions.clone() };
         all.during(graph, |graph| simplify(graph, &all.functions))?;
         let dead = dead_nodes(graph).into_iter().filter(|&name| ends.remove(name));
         if dead.count() == 0 {
-            return Ok(());
+            break;
         }
     }
+    Ok(())
 }
 
 /// A Merge's second output tells which branch ran, and nobody fetches that.

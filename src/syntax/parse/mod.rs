@@ -14,6 +14,7 @@ mod types;
 use bytes::Bytes;
 
 use self::alias::Aliases;
+pub use self::operation::undominated;
 pub use self::region::Argument;
 use self::region::Labels;
 use self::repeats::Repeats;

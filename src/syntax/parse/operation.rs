@@ -268,26 +268,36 @@ impl<'a> Parser<'a> {
         if !self.scopes.has_early_uses() {
             return Ok(());
         }
-        self.scopes.take_early_uses(name).into_iter().try_for_each(|early| self.resolve(name, values, early))
+        self.scopes.take_early_uses(name).into_iter().try_for_each(|early| self.resolve(name, values, offset, early))
     }
 
-    fn resolve(&mut self, name: Name, values: Values, early: EarlyUse) -> Result<()> {
+    /// `offset` is that of the definition.
+    fn resolve(&mut self, name: Name, values: Values, offset: usize, early: EarlyUse) -> Result<()> {
+        let too_early = || undominated(early.operand, early.offset, Some(offset));
         // Only branches can make a later definition come first. Where there are some, the verifier judges.
         if !self.has_branches {
-            return Err(Error::new(format!("operand #{} does not dominate this use", early.operand))
-                .with_hint(format!("{} is defined further down; move its op up", ascii(name.text)))
-                .at(early.offset));
+            return Err(too_early().with_hint(format!("{} is defined further down; move its op up", ascii(name.text))));
         }
         let value = values.get(early.number).ok_or_else(|| no_such_result(name, values.len(), early.offset))?;
         let (written, actual) = (self.ir.type_of(early.stand_in), self.ir.type_of(value));
         // The user may be an operation around the definition, which is not made yet.
         if !self.ir.is_used(early.stand_in) {
-            return Err(Error::new(format!("operand #{} does not dominate this use", early.operand)).at(early.offset));
+            return Err(too_early());
         } else if written != actual {
             return Err(self.type_mismatch(early.offset, written, value));
         }
         self.ir.replace_uses(early.stand_in, value);
         Ok(())
+    }
+}
+
+/// The error for an operand that need not be there when its user runs. The other two are offsets.
+#[cold]
+pub fn undominated(operand: usize, user: usize, definition: Option<usize>) -> Error {
+    let error = Error::new(format!("operand #{operand} does not dominate this use")).at(user);
+    match definition {
+        Some(offset) => error.followed_by(Severity::Note, Error::new("operand defined here").at(offset)),
+        None => error,
     }
 }
 

@@ -30,7 +30,7 @@ pub fn drive<C: Convention>(
     );
     let size = |&(function, _): &(Operation, bool)| ir.body(function).next().map_or(0, |graph| ir.body(graph).count());
     let batches = if jobs.len() > 1 { parallel::batches(&jobs, size) } else { vec![&jobs[..]] };
-    let export_batch = |batch: &[(Operation, bool)]| {
+    let export_batch = |batch: &[(Operation, bool)]| -> Result<_> {
         let (mut convention, mut part) = (new_convention(), Graph::default());
         for &(function, is_main) in batch {
             let in_function = |error: Error| error.at(ir[function].offset);
@@ -41,8 +41,7 @@ pub fn drive<C: Convention>(
         }
         Ok((part, convention))
     };
-    let (parts, conventions): (Vec<Graph>, _) =
-        parallel::map(batches, export_batch).into_iter().collect::<Result<_>>()?;
+    let (parts, conventions): (Vec<Graph>, Vec<C>) = parallel::try_map(batches, export_batch)?.into_iter().unzip();
     let join = |mut whole: Graph, mut part: Graph| {
         whole.functions.append(&mut part.functions);
         whole
