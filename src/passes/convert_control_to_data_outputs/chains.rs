@@ -1,5 +1,7 @@
 //! Sorts the islands of a loop's body into chains. Resources that one island uses together share a chain.
 
+use std::collections::LinkedList;
+
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -48,8 +50,8 @@ struct Sets<'a> {
     users: IndexMap<Key<'a>, Vec<Operation>, RandomState>,
     /// By the position of a key: another of its set, or itself if it leads the set.
     leaders: Vec<usize>,
-    /// For a leader, the keys of its set.
-    members: Vec<Vec<usize>>,
+    /// For a leader, the keys of its set. Their order shows in the output, and these lists join without copying.
+    members: Vec<LinkedList<usize>>,
 }
 
 impl<'a> Sets<'a> {
@@ -61,12 +63,12 @@ impl<'a> Sets<'a> {
             entry.or_default().push(island);
             if index == self.leaders.len() {
                 self.leaders.push(index);
-                self.members.push(vec![index]);
+                self.members.push([index].into());
             }
             let (leader, other) = (self.leader(*first.get_or_insert(index)), self.leader(index));
             if leader != other {
-                let joining = std::mem::take(&mut self.members[other]);
-                self.members[leader].extend(joining);
+                let mut joining = std::mem::take(&mut self.members[other]);
+                self.members[leader].append(&mut joining);
                 self.leaders[other] = leader;
             }
         }
@@ -82,7 +84,7 @@ impl<'a> Sets<'a> {
 
     fn into_chains(self) -> Vec<Vec<Operation>> {
         let mut seen = HashSet::default();
-        let islands = |members: &Vec<usize>| {
+        let islands = |members: &LinkedList<usize>| {
             members.iter().flat_map(|&key| &self.users[key]).copied().filter(|&island| seen.insert(island)).collect()
         };
         self.members.iter().filter(|members| !members.is_empty()).map(islands).collect()

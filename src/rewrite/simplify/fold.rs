@@ -1,6 +1,7 @@
 //! Replaces the nodes whose outputs are the same in every run by constants.
 
 use foldhash::HashMap;
+use prost::Message;
 
 use crate::eval::{Scalar, dims};
 use crate::graph::{Editor, Node, NodeId, Output};
@@ -8,10 +9,15 @@ use crate::proto::DataType;
 use crate::rewrite::effects::{Purity, is_control_flow, is_pin, is_placeholder};
 use crate::rewrite::waits::Inert;
 use crate::shapes::{self, Shapes};
-use crate::tensor::Tensor;
+use crate::tensor::{EncodedTensor, Tensor};
 
 /// A constant of up to this many bytes may come of any inputs. A larger one must replace as many bytes.
 pub const SMALL: u64 = 4096;
+
+/// Of large constants, one round reads this many bytes and this many times what the body's constants hold.
+/// Each of many nodes may read a whole one, which would cost the product of the two.
+const FREE_READS: u64 = 16 << 20;
+const READS_OF_EACH: u64 = 16;
 
 /// A folded node takes over this many control inputs of a constant. Of one with more, it waits for the constant.
 const MOST_INHERITED: usize = 4;
@@ -21,11 +27,15 @@ pub struct Folder<'a> {
     shapes: &'a Shapes,
     /// The large constants that have been met, with the bytes that each can still pay for.
     credits: HashMap<NodeId, u64>,
+    /// The bytes of large constants that may still be read.
+    spare_reads: u64,
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(purity: &'a Purity, shapes: &'a Shapes) -> Self {
-        Self { purity, shapes, credits: HashMap::default() }
+    pub fn new(editor: &Editor, purity: &'a Purity, shapes: &'a Shapes) -> Self {
+        let values = editor.iter().filter_map(|(_, node)| node.attrs.get("value")?.tensor());
+        let held: u64 = values.map(|(proto, content)| content.len().max(proto.encoded_len()) as u64).sum();
+        Self { purity, shapes, credits: HashMap::default(), spare_reads: FREE_READS + READS_OF_EACH * held }
     }
 
     pub fn fold(&mut self, editor: &mut Editor, id: NodeId, inert: &mut Inert) {
@@ -71,11 +81,14 @@ impl<'a> Folder<'a> {
     fn evaluate(&mut self, editor: &Editor, id: NodeId) -> Option<Vec<Tensor>> {
         let node = &editor[id];
         let is_known = |&input: &Output| editor[input.node].is("Const") || self.inferred(editor, input).is_some();
-        if !node.inputs.iter().all(is_known) {
+        let is_spent = self.spare_reads == 0 && node.inputs.iter().any(|input| has_many_elements(&editor[input.node]));
+        if is_spent || !node.inputs.iter().all(is_known) {
             return None;
         }
         let value = |&input: &Output| editor[input.node].constant_value().or_else(|| self.inferred(editor, input));
         let inputs: Vec<Tensor> = node.inputs.iter().map(value).collect::<Option<_>>()?;
+        let read = inputs.iter().map(Tensor::stored_size).filter(|&size| size > SMALL).sum();
+        self.spare_reads = self.spare_reads.saturating_sub(read);
         let mut payers = Vec::new();
         for (input, value) in node.inputs.iter().zip(&inputs).filter(|(_, value)| value.stored_size() > 0) {
             self.credits
@@ -103,6 +116,12 @@ impl<'a> Folder<'a> {
         }
         Some(outputs)
     }
+}
+
+/// Reads none of them.
+fn has_many_elements(constant: &Node) -> bool {
+    let value = constant.attrs.get("value").and_then(EncodedTensor::of_attr);
+    value.is_some_and(|value| value.is_ok_and(|value| value.count > SMALL))
 }
 
 /// Whether a constant is read only by nodes whose inputs are all constants.

@@ -86,7 +86,7 @@ fn size(graph: &Graph) -> [usize; 3] {
 }
 
 fn simplify_body(editor: &mut Editor, purity: &Purity, shapes: &Shapes) {
-    let (mut inert, mut folder) = (Inert::new(editor, purity), Folder::new(purity, shapes));
+    let (mut inert, mut folder) = (Inert::new(editor, purity), Folder::new(editor, purity, shapes));
     for id in editor.order() {
         bypass::disarm_assertion(editor, id);
         neutral::expose(editor, id, shapes);

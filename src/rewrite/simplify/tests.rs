@@ -200,3 +200,24 @@ fn a_small_constant_is_not_expanded() {
     };
     assert_eq!([filled(1000), filled(1 << 20)], ["y = Const", "two = Const; size = Const; y = Fill size two"]);
 }
+
+#[test]
+fn a_large_constant_is_not_read_without_end() {
+    let reshapes_left = |count: usize| {
+        let (mut graph, size) = (parse(""), 1 << 18);
+        let mut constant = |name: &str, values: &[i32]| {
+            let value = Tensor::from_slice([values.len() as i64], values).unwrap();
+            graph.main.push(Node::constant(name, &value)).output(0)
+        };
+        let shapes = [constant("row", &[1, size]), constant("column", &[size, 1])];
+        let mut last = constant("table", &Vec::from_iter(0..size));
+        for step in 1..=count {
+            let name = if step == count { "y".to_owned() } else { format!("step_{step}") };
+            let attrs = [Attr::of_dtype("T", DataType::DtInt32)];
+            last = graph.main.push(Node::builtin(name, "Reshape", attrs, vec![last, shapes[step % 2]])).output(0);
+        }
+        simplified(&graph).main.nodes.iter().filter(|node| node.is("Reshape")).count()
+    };
+    // The table has 1 MiB, so each of 16 rounds starts 33 reads.
+    assert_eq!([reshapes_left(100), reshapes_left(1000)], [0, 1000 - 16 * 33]);
+}
