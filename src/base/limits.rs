@@ -48,7 +48,7 @@ pub const FOLDER_DEPTH: usize = 32;
 /// How many times its size a block of a checkpoint's table may unpack to, and its keys again.
 pub const TABLE_RATIO: usize = 64;
 
-/// The nodes that inlining may copy out of functions, beyond those that the graph's size accounts for.
+/// The nodes that inlining or a SavedModel's signatures may copy, beyond those that the graph's size accounts for.
 pub const COPIED_NODES: usize = 1 << 20;
 
 /// How many copies each node of the graph accounts for.

@@ -15,7 +15,7 @@ use crate::base::error::{Result, Warning, bail, quoted};
 use crate::base::limits;
 use crate::graph::{CallGraph, Editor, Graph, NodeId, Output};
 
-/// How many more nodes may be copied out of functions. Calls that double at each level would
+/// How many more nodes may be copied. Calls that double at each level would
 /// otherwise let a small file ask for any number.
 pub struct Room(usize);
 
@@ -32,7 +32,7 @@ impl Room {
     fn check(&self, nodes: usize) -> Result<()> {
         if nodes > self.0 {
             let (allowance, growth) = (limits::COPIED_NODES, limits::COPIES_OF_A_NODE);
-            bail!("its calls expand to too many nodes: the limit is {allowance} and {growth} for each of the input");
+            bail!("too many nodes would be copied: the limit is {allowance} and {growth} for each of the input");
         }
         Ok(())
     }

@@ -103,6 +103,6 @@ fn calls_that_double_at_each_level_are_refused_before_they_are_copied() {
             .err()
             .unwrap()
             .message()
-            .starts_with("its calls expand to too many nodes")
+            .starts_with("too many nodes would be copied")
     );
 }

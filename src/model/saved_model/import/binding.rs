@@ -43,7 +43,7 @@ pub fn bind_variables(offer: &mut Offer, variables: &Variables) -> Result<()> {
     }
     let is_restored = offer.interface.functions.iter().any(|exported| exported.role == Role::Restore);
     if !staying.is_empty() && !is_restored {
-        offer.add_initializer("restore_variables", restorer(staying, &offer.interface), Role::Restore);
+        offer.add_initializer("restore_variables", restorer(staying, &offer.interface), Role::Restore)?;
     }
     Ok(())
 }

@@ -3,10 +3,11 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use crate::base::error::Warning;
+use crate::base::error::{Result, Warning};
 use crate::graph::{Body, Function, Graph, Node, NodeId, Output, UniqueNames};
 use crate::ops::Attr;
 use crate::proto::DataType;
+use crate::rewrite::inline::Room;
 use crate::tensor::ValueShape;
 use crate::translate::export::names;
 use crate::translate::saved_model::{Asset, Bound, Exported, Global, Interface, Leaf, Role};
@@ -18,6 +19,8 @@ pub struct Offer {
     pub warnings: Vec<Warning>,
     /// Functions, global tensors and assets share one set of names.
     symbols: UniqueNames,
+    /// Each exported function has its own copy of the nodes that it shares with others.
+    room: Room,
 }
 
 impl Offer {
@@ -35,6 +38,7 @@ impl Offer {
             graph,
             interface: Interface::default(),
             warnings,
+            room: Room::new(source),
         }
     }
 
@@ -62,8 +66,9 @@ impl Offer {
         self.add_asset(&format!("__tf_saved_model_asset{index}_{name}"), format!("assets/{name}"))
     }
 
-    pub fn add_function(&mut self, symbol: &str, draft: Draft, exported: Exported) -> &mut Function {
+    pub fn add_function(&mut self, symbol: &str, draft: Draft, exported: Exported) -> Result<&mut Function> {
         let Draft { mut body, inputs, bound, outputs } = draft;
+        self.room.spend(body.nodes.len()).map_err(|error| error.with_option("exported_names"))?;
         body.arguments = inputs.iter().map(|&(id, _)| id).chain(bound.values().copied()).collect();
         body.drop_dangling_colocations();
         names::settle(&mut body, &[], true);
@@ -73,12 +78,12 @@ impl Offer {
         self.graph.functions.push(Function::new(function.clone(), body, result_names));
         let (inputs, bound) = (inputs.into_iter().map(|(_, leaf)| leaf).collect(), bound.into_keys().collect());
         self.interface.functions.push(Exported { function, inputs, bound, outputs, ..exported });
-        self.graph.functions.last_mut().expect("it was added")
+        Ok(self.graph.functions.last_mut().expect("it was added"))
     }
 
-    pub fn add_initializer(&mut self, symbol: &str, draft: Draft, role: Role) {
+    pub fn add_initializer(&mut self, symbol: &str, draft: Draft, role: Role) -> Result<()> {
         let names = vec![format!("__tf_saved_model_session_initializer_{symbol}")];
-        self.add_function(symbol, draft, Exported { names, role, ..Exported::default() });
+        self.add_function(symbol, draft, Exported { names, role, ..Exported::default() }).map(drop)
     }
 }
 
@@ -135,4 +140,22 @@ pub fn bound_argument(interface: &Interface, bound: Bound) -> Node {
 /// Adds a node that reads the variable behind `handle`.
 pub fn add_read(body: &mut Body, name: String, handle: Output, dtype: DataType) -> Output {
     body.push(Node::builtin(name, "ReadVariableOp", [Attr::of_dtype("dtype", dtype)], vec![handle])).output(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::limits;
+
+    #[test]
+    fn the_copies_for_all_exported_functions_share_one_limit() {
+        let mut offer = Offer::new(&Graph::default(), Vec::new());
+        offer.room.spend(limits::COPIED_NODES - 2).unwrap();
+        let outcomes = ["a", "b", "c"].map(|name| {
+            let mut draft = Draft::default();
+            draft.add_input("x", DataType::DtFloat, Leaf::default());
+            offer.add_function(name, draft, Exported::default()).err().and_then(|error| error.option())
+        });
+        assert_eq!(outcomes, [None, None, Some("exported_names")]);
+    }
 }

@@ -33,11 +33,8 @@ pub(super) fn export(model: &Model, wanted: &Wanted, offer: &mut Offer) -> Resul
     for Trace { function, names, .. } in traces.into_iter().filter(|trace| !trace.names.is_empty()) {
         match objects.wrapper(function, &offer.interface) {
             Ok(draft) => {
-                _ = offer.add_function(
-                    &format!("__sm_exported_{function}"),
-                    draft,
-                    Exported { names, ..Exported::default() },
-                )
+                let exported = Exported { names, ..Exported::default() };
+                offer.add_function(&format!("__sm_exported_{function}"), draft, exported)?;
             }
             Err(error) => {
                 offer.warnings.push(Warning::new(format!("{} is left out: {}", quoted(&names[0]), error.message())))
@@ -47,7 +44,7 @@ pub(super) fn export(model: &Model, wanted: &Wanted, offer: &mut Offer) -> Resul
     let initializer =
         objects.initializer(&offer.interface).map_err(|error| error.context("the initializer of a resource"))?;
     if !initializer.body.nodes.is_empty() {
-        offer.add_initializer("initialize_resources", initializer, Role::Initialize);
+        offer.add_initializer("initialize_resources", initializer, Role::Initialize)?;
     }
     Ok(())
 }

@@ -114,7 +114,7 @@ impl Source<'_> {
             key,
             draft,
             Exported { names: vec![key.to_owned()], tensor_names, ..Exported::default() },
-        );
+        )?;
         if !["", PREDICT].contains(&&*signature.method_name) {
             function.attrs = function.attrs.with([Attr::of_text(METHOD_ATTR, &signature.method_name)]);
         }
@@ -130,8 +130,7 @@ impl Source<'_> {
     ) -> Result<()> {
         let Some(first) = targets.first() else { return Ok(()) };
         let draft = self.running(targets, Excerpt::new(self.body, &offer.interface, paths))?;
-        offer.add_initializer(split_port(first).0, draft, role);
-        Ok(())
+        offer.add_initializer(split_port(first).0, draft, role)
     }
 
     fn running(&self, targets: &[&str], mut excerpt: Excerpt) -> Result<Draft> {
