@@ -26,6 +26,7 @@ pub const DEBUG_INFO: &str = "debug_info";
 pub const NAME: &str = "name";
 pub const RESULTS: &str = "results";
 pub const CONTROL_RESULTS: &str = "control_results";
+pub const CONTROL_ARGUMENTS: &str = "control_arguments";
 pub const CONTROL_OUTPUT: &str = "control_output";
 pub const EMPTY_ARG_ATTRS: &str = "empty_arg_attrs";
 pub const STRAY_IDS: &str = "stray_ids";

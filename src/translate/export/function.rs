@@ -45,6 +45,7 @@ impl Exporter<'_> {
         resource_ids
             .extend(stray.resource_arg_unique_id.into_iter().filter(|&(index, _)| index as usize >= head.inputs.len()));
         self.settle_names(&mut body, &[], true);
+        restore_control_arguments(&mut body, &function_notes.strings(notes::CONTROL_ARGUMENTS)?);
         name_control_results(&mut body, &function_notes.strings(notes::CONTROL_RESULTS)?);
         let result_names = result_names(&body, &function_notes.strings(notes::RESULTS)?);
         let name = self.lowerer.reader.function_name(&head.name).to_owned();
@@ -75,6 +76,19 @@ fn result_names(body: &Body, noted: &[&str]) -> Vec<String> {
     (0..body.results.len())
         .map(|index| noted.get(index).map_or_else(|| names.claim(&format!("output{index}")), |&name| name.to_owned()))
         .collect()
+}
+
+/// An argument has no control to fetch. `noted` has its name in its place among the control results, and
+/// an empty one for each that is fetched.
+fn restore_control_arguments(body: &mut Body, noted: &[&str]) {
+    if noted.is_empty() || noted.iter().filter(|name| name.is_empty()).count() != body.control_results.len() {
+        return;
+    }
+    let mut fetched = std::mem::take(&mut body.control_results).into_iter();
+    let arguments: HashMap<&str, NodeId> = body.arguments.iter().map(|&id| (&*body[id].name, id)).collect();
+    let result =
+        |name: &&str| if name.is_empty() { fetched.next() } else { Some((String::new(), *arguments.get(name)?)) };
+    body.control_results = noted.iter().filter_map(result).collect();
 }
 
 /// The noted names go by position. Once a control result is added or removed they cannot, and each

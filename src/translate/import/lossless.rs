@@ -235,6 +235,12 @@ fn note_definition(ir: &mut Ir, function: &Function, symbol: &str, writer: &mut 
     }
     let control_names: Vec<&String> = body.control_results.iter().map(|(name, _)| name).collect();
     writer.strings(ir, notes::CONTROL_RESULTS, &control_names);
+    let is_argument = body.argument_mask();
+    let argument_name = |&(_, id): &(String, NodeId)| if is_argument[id.index()] { &*body[id].name } else { "" };
+    let control_arguments = Vec::from_iter(body.control_results.iter().map(argument_name));
+    if control_arguments.iter().any(|name| !name.is_empty()) {
+        writer.strings(ir, notes::CONTROL_ARGUMENTS, &control_arguments);
+    }
     if !signature.control_output.iter().eq(control_names) {
         writer.set(notes::CONTROL_OUTPUT, ir.array_attr(&signature.control_output, |ir, name| ir.string_attr(name)));
     }
