@@ -35,6 +35,13 @@ impl<'a> Device<'a> {
         }
         Some(device)
     }
+
+    /// The runtime lets a later type of device override an earlier one, and Python does not.
+    pub fn is_valid(name: &'a str) -> bool {
+        let is_type =
+            |part: &&str| !["", "job", "replica", "task"].contains(&part.split(':').next().unwrap_or_default());
+        name.is_empty() || Self::parse(name).is_some() && name.split('/').filter(is_type).count() <= 1
+    }
 }
 
 fn word(text: &str) -> Option<Option<&str>> {

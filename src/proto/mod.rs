@@ -24,6 +24,8 @@ pub use messages::tensorflow::op_def::{ArgDef, AttrDef};
 pub use messages::tensorflow::*;
 pub use messages::xla;
 
+use crate::base::limits;
+
 /// The sizes of a shape's dimensions, -1 where one is unknown. `None` is an unknown rank.
 pub type Dims = Option<Vec<i64>>;
 
@@ -35,6 +37,21 @@ impl TensorShapeProto {
 
     pub fn dims(&self) -> Dims {
         (!self.unknown_rank).then(|| self.dim.iter().map(|dim| dim.size.max(-1)).collect())
+    }
+
+    /// What it has for which TensorFlow refuses it.
+    pub fn flaw(&self) -> Option<String> {
+        let sizes = || self.dim.iter().map(|dim| dim.size);
+        if self.unknown_rank && !self.dim.is_empty() {
+            Some("an unknown rank and dimensions".to_owned())
+        } else if let Some(size) = sizes().find(|&size| size < -1) {
+            Some(format!("a dimension of {size}"))
+        } else if self.dim.len() > limits::RANK {
+            Some(format!("more than {} dimensions", limits::RANK))
+        } else {
+            let count = sizes().take_while(|&size| size >= 0).try_fold(1, i64::checked_mul);
+            count.is_none().then(|| "too many elements to count".to_owned())
+        }
     }
 
     /// Whether [`Self::dims`] says all that this shape does.

@@ -2,7 +2,6 @@
 
 use super::rules::{BAD_ATTRIBUTE, BAD_TENSOR, Breach, OUTPUT_SHAPES};
 use crate::base::error::quoted;
-use crate::base::limits;
 use crate::graph::Node;
 use crate::inspect::attrs::to_json;
 use crate::inspect::view::View;
@@ -58,19 +57,7 @@ fn bad_class(attr: &Attr) -> Option<String> {
 }
 
 pub fn bad_shape(shape: &TensorShapeProto) -> Option<String> {
-    let sizes = || shape.dim.iter().map(|dim| dim.size);
-    let cause = if shape.unknown_rank && !shape.dim.is_empty() {
-        "an unknown rank and dimensions".to_owned()
-    } else if let Some(size) = sizes().find(|&size| size < -1) {
-        format!("a dimension of {size}")
-    } else if shape.dim.len() > limits::RANK {
-        format!("more than {} dimensions", limits::RANK)
-    } else if sizes().take_while(|&size| size >= 0).try_fold(1, i64::checked_mul).is_none() {
-        "too many elements to count".to_owned()
-    } else {
-        return None;
-    };
-    Some(format!("has a shape with {cause}"))
+    shape.flaw().map(|flaw| format!("has a shape with {flaw}"))
 }
 
 fn bad_dtype(number: i32) -> Option<String> {

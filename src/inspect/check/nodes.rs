@@ -31,7 +31,7 @@ pub fn findings(view: View, producer: i32, shapes: &Shapes) -> Vec<Finding> {
             .map(|cause| (BAD_NAME, cause.to_owned()))
             .into_iter()
             .for_each(&mut report);
-        if !is_valid_device(node.device()) {
+        if !Device::is_valid(node.device()) {
             report((
                 BAD_DEVICE.tolerated_if(in_function),
                 format!("{} is no valid device name", quoted(node.device())),
@@ -56,12 +56,6 @@ fn refused_name(name: &str, in_function: bool) -> Option<&'static str> {
     } else {
         (!in_function && !starts_well(name)).then_some("only TensorFlow's runtime may start a name with _")
     }
-}
-
-/// The runtime lets a later type of device override an earlier one, and Python does not.
-fn is_valid_device(name: &str) -> bool {
-    let is_type = |part: &&str| !["", "job", "replica", "task"].contains(&part.split(':').next().unwrap_or_default());
-    Device::parse(name).is_some() && name.split('/').filter(is_type).count() <= 1
 }
 
 /// What is wrong with a node's op, and with which attributes it has.

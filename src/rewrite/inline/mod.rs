@@ -1,5 +1,6 @@
 //! Puts the nodes of functions in the place of their calls.
 
+mod main_rules;
 mod splice;
 #[cfg(test)]
 mod tests;
@@ -74,6 +75,12 @@ impl<'a> Inliner<'a> {
     ) -> Result<Option<Vec<(NodeId, NodeId)>>> {
         let planned = match self.bodies.get(name).map(|&body| (body, graph.function_of(body))) {
             Some((body, _)) if self.is_recursive[body] => Err("it is recursive".to_owned()),
+            Some((_, Some(function)))
+                if editor.body_index() == 0
+                    && let Err(reason) = main_rules::check(function, graph.producer()) =>
+            {
+                Err(reason)
+            }
             Some((_, Some(function))) => Splice::plan(editor, call, inputs, function, &self.purity),
             _ => Err("it is not in the library".to_owned()),
         };

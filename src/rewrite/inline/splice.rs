@@ -6,6 +6,7 @@
 
 use foldhash::HashMap;
 
+use super::main_rules;
 use crate::base::error::quoted;
 use crate::graph::{Editor, Function, Node, NodeId, Output, order, split_port};
 use crate::ops::{Attr, OpKind};
@@ -150,7 +151,8 @@ impl<'a> Splice<'a> {
     }
 
     fn unconnected_copy(&self, editor: &Editor, node: &Node, scope: &str) -> Node {
-        let mut copy = Node { name: format!("{scope}/{}", node.name), ..node.clone() };
+        let (name, attrs) = (format!("{scope}/{}", node.name), main_rules::without_bad_hints(node));
+        let mut copy = Node { name, attrs, ..node.clone() };
         (copy.inputs, copy.controls) = Default::default();
         if copy.device().is_empty() {
             copy.device.clone_from(&editor[self.call].device);

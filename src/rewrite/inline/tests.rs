@@ -81,6 +81,23 @@ fn recursion_stays_and_is_named() {
 }
 
 #[test]
+fn the_main_graph_gains_nothing_that_tensorflow_refuses_there() {
+    let with = |change: fn(&mut Node)| {
+        let mut function = function("f", "y = Add x x");
+        let y = function.body.by_name()["y"];
+        change(&mut function.body[y]);
+        let (_, graph, warnings) = inlined("call/f = Identity x", vec![function]).unwrap();
+        let copy = graph.main.nodes.iter().find(|node| node.name == "call/f/y");
+        (copy.map(|copy| ["_class", "_output_shapes"].map(|key| copy.attr(key).is_some())), warnings.concat())
+    };
+    let sound = with(|y| y.attrs = y.attrs.with([Attr::of_shapes("_output_shapes", [None])]));
+    let hints = with(|y| y.attrs = y.attrs.with([Attr::of_shapes("_output_shapes", []), Attr::of_int("_class", 1)]));
+    let device = with(|y| y.device = Some("nowhere".into()));
+    assert_eq!([sound, hints], [(Some([false, true]), String::new()), (Some([false; 2]), String::new())]);
+    assert_eq!(device, (None, "calls of 'f' remain: node 'y' has no valid device name".to_owned()));
+}
+
+#[test]
 fn names_do_not_grow_with_the_depth_of_calls() {
     let level =
         |depth| function(&format!("f{depth}"), &format!("call/f{0} = Identity x; y = Add call/f{0} one", depth + 1));
