@@ -3,7 +3,7 @@
 Ours is the whole process. TensorFlow's is its work alone, without the time to load its libraries.
 Needs `cargo build --release` and GNU time.
 
-Usage: $(tools/reference/setup)/venv/bin/python tools/bench.py [WORKLOAD... | awkward]
+Usage: $(tools/reference/setup)/venv/bin/python tools/bench.py [WORKLOAD...]
 """
 
 import re
@@ -103,34 +103,5 @@ def compare(names: list[str]) -> None:
             )
 
 
-def awkward_jobs(text: str, source: Path) -> list[Command | None]:
-    """Import and export by each of our commands. MLIR can only be exported."""
-    source.write_text(text)
-    is_graph = text.startswith("node")
-    module = source.with_suffix(".mlir") if is_graph else source
-    if is_graph:
-        subprocess.run([GRAPHDEF, "import", source, "-o", module], check=True)
-    return [
-        [TRANSLATE, *IMPORT, source] if is_graph else None,
-        [TRANSLATE, "-mlir-to-graphdef", "-binary", module],
-        [GRAPHDEF, "import", source] if is_graph else None,
-        [GRAPHDEF, "export", module],
-    ]
-
-
-def awkward() -> None:
-    """Seconds at the full size, and in brackets how many times those at a tenth of it."""
-    print("| shape | size | tf-mlir-translate import | export | graphdef import | export |\n" + "|---" * 6 + "|")
-    for shape, (make, size) in workloads.AWKWARD.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            full, tenth = (awkward_jobs(make(count), Path(scratch, str(count))) for count in (size, size // 10))
-            times = [in_turn(9, [large, small]) if large and small else None for large, small in zip(full, tenth)]
-        cells = (f"{pair[0]:.3f} ({pair[0] / pair[1]:.1f})" if pair else "" for pair in times)
-        print(f"| {shape} | {size:,} | {' | '.join(cells)} |", flush=True)
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] == ["awkward"]:
-        awkward()
-    else:
-        compare(sys.argv[1:] or [*workloads.RECIPES, "freeze", "passes"])
+    compare(sys.argv[1:] or [*workloads.RECIPES, "freeze", "passes"])
