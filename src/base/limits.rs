@@ -54,6 +54,12 @@ pub const COPIED_NODES: usize = 1 << 20;
 /// How many copies each node of the graph accounts for.
 pub const COPIES_OF_A_NODE: usize = 16;
 
+/// The longest name that copied nodes are named inside. Each has it in its own, and a copy's may be the next scope.
+pub const SCOPE_OF_COPIES: usize = 200;
+
+/// The bytes of the signatures that a SavedModel repeats for the further names of its functions.
+pub const REPEATED_SIGNATURES: usize = 1 << 26;
+
 /// Variables in a row of which each decides whether the next is written. Each costs a pass over the graph.
 pub const FREEZING_ROUNDS: usize = 32;
 

@@ -294,6 +294,13 @@ impl Weights for SavedWeights {
         parallel::try_map(names.to_vec(), read)
     }
 
+    fn lacks(&self, name: &str) -> bool {
+        self.0.as_ref().is_ok_and(|variables| {
+            let source = variables.stored_as(name).and_then(|variable| variable.source.as_ref());
+            source.is_none_or(|source| variables.checkpoint.entry(&source.key).is_none())
+        })
+    }
+
     fn entry(&mut self, key: &str) -> Result<Tensor> {
         self.opened()?.checkpoint.read(key)
     }

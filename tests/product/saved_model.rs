@@ -203,3 +203,15 @@ fn the_rules_of_the_dialect_hold_for_tf_opt_and_for_the_way_back() {
         assert_has(error.unwrap_err().message(), cause);
     }
 }
+
+#[test]
+fn exported_names_do_not_multiply_the_size_of_a_model() {
+    let export = |mlir: String| Module::parse(mlir).unwrap().export_saved_model(&ExportOptions::default());
+    let long = "n".repeat(10_000);
+    let model = export(AFFINE.replace("serving_default", &long)).unwrap();
+    assert_eq!(message(&model).matches(&long).count(), 1);
+
+    let names = Vec::from_iter((0..5000).map(|index| format!("name{index}"))).join(r#"", ""#);
+    let many = AFFINE.replace("serving_default", &names).replace(r#"["x"]"#, &format!(r#"["{long}"]"#));
+    assert_has(export(many).unwrap_err().message(), "'f' has too many exported names");
+}

@@ -30,6 +30,9 @@ pub trait Weights {
     /// The value of each variable, by the name of its storage.
     fn variables(&mut self, names: &[&str]) -> Result<Vec<Tensor>>;
 
+    /// Whether the checkpoint is known to have no value for it. That is quick, where an error searches for a hint.
+    fn lacks(&self, name: &str) -> bool;
+
     /// What the checkpoint has under a key.
     fn entry(&mut self, key: &str) -> Result<Tensor>;
 }

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::handles::is_handle;
 use super::{Plan, Weights};
-use crate::base::error::{Result, Warning, quoted, quoted_list};
+use crate::base::error::{Error, Result, Warning, quoted, quoted_list};
 use crate::graph::{Body, Editor, Graph, Node, NodeId, Output, order, split_port};
 use crate::ops::{Attr, Origin};
 use crate::proto::DataType;
@@ -78,8 +78,12 @@ impl Setup {
         graph.edit_main(|editor, _| {
             let mut warnings = Vec::new();
             for &id in variables {
-                let name = editor[id].name.clone();
-                let value = match weights.variables(&[editor[id].storage_name()]) {
+                let (name, storage) = (editor[id].name.clone(), editor[id].storage_name());
+                let saved = match weights.lacks(storage) {
+                    true => Err(Error::new("the checkpoint has none for it")),
+                    false => weights.variables(&[storage]),
+                };
+                let value = match saved {
                     Ok(mut values) => values.swap_remove(0),
                     Err(error) => {
                         warnings

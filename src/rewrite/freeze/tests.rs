@@ -18,6 +18,10 @@ impl Weights for ByLength {
         Ok(names.iter().map(|name| Tensor::scalar(10 * name.len() as i32)).collect())
     }
 
+    fn lacks(&self, name: &str) -> bool {
+        name == "unsaved"
+    }
+
     fn entry(&mut self, key: &str) -> Result<Tensor> {
         Tensor::from_strings([1], [key.to_owned()])
     }
@@ -219,4 +223,14 @@ fn a_row_of_variables_that_guard_each_other_has_a_limit() {
     assert_eq!(values(variables_that_guard_the_next(limits::FREEZING_ROUNDS)), [30, 31]);
     let error = frozen(variables_that_guard_the_next(limits::FREEZING_ROUNDS + 1), &plan()).err().unwrap();
     assert_eq!(error.message(), "variables decide whether others are written, in a row of more than 32");
+}
+
+#[test]
+fn a_kept_variable_that_the_checkpoint_lacks_is_named() {
+    let read = node("y ReadVariableOp unsaved", &format!("dtype={INT}"));
+    let plan = Plan { kept_variables: vec!["unsaved".to_owned()], ..plan() };
+    let (graph, outcome) = frozen(Graph::from_parts(&[x(), variable("unsaved"), read]), &plan).unwrap();
+    let warning = "variable 'unsaved' starts without a value: the checkpoint has none for it";
+    assert!(outcome.warnings.iter().any(|found| found.to_string() == warning), "{:?}", outcome.warnings);
+    assert!(!graph.main.nodes.iter().any(|node| node.is("AssignVariableOp")));
 }

@@ -8,12 +8,10 @@ use foldhash::HashMap;
 
 use super::main_rules;
 use crate::base::error::quoted;
+use crate::base::limits;
 use crate::graph::{Editor, Function, Node, NodeId, Output, order, split_port};
 use crate::ops::{Attr, OpKind};
 use crate::rewrite::effects::{Purity, has_control_flow, is_pin, is_placeholder};
-
-/// The copies are named inside the call's name, unless that is longer. Names would else grow with the depth of calls.
-const LONGEST_SCOPE: usize = 200;
 
 /// The end of the reason that the definition of an op would cure.
 pub const UNDEFINED: &str = "has no definition, so the order of its outputs is not known";
@@ -83,7 +81,8 @@ impl<'a> Splice<'a> {
     /// `is_guarded` says whether the call may be inside TF1 control flow. Returns each node with its copy.
     pub fn apply(self, editor: &mut Editor, is_guarded: bool) -> Vec<(NodeId, NodeId)> {
         let name = &editor[self.call].name;
-        let scope = if name.len() <= LONGEST_SCOPE { name.clone() } else { format!("call_{}", self.call.index()) };
+        let scope =
+            if name.len() <= limits::SCOPE_OF_COPIES { name.clone() } else { format!("call_{}", self.call.index()) };
         let gate = self.gate(editor, &scope, is_guarded);
         let (places, copies) = self.copy_nodes(editor, &scope, gate);
 

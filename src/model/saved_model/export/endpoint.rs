@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use prost::Message;
+
 use super::builder::Builder;
-use crate::base::error::Result;
+use crate::base::error::{Result, bail, quoted};
+use crate::base::limits;
 use crate::graph::{Body, NodeId, Output, UniqueNames};
 use crate::model::saved_model::{METHOD_ATTR, PREDICT, SPARSE_PARTS};
 use crate::model::signatures::tensor_info;
@@ -14,7 +17,7 @@ use crate::shapes::Shapes;
 use crate::translate::saved_model::{Exported, Leaf, Step};
 
 pub struct Endpoint<'a> {
-    pub exported: &'a Exported,
+    exported: &'a Exported,
     inputs: Vec<Output>,
     outputs: Vec<Output>,
     /// Waits for its effects.
@@ -24,7 +27,11 @@ pub struct Endpoint<'a> {
 
 impl Builder<'_> {
     pub fn add_endpoint<'a>(&mut self, exported: &'a Exported) -> Result<Endpoint<'a>> {
-        let (function, scope) = (self.function(exported), &exported.names[0]);
+        let function = self.function(exported);
+        let scope = &match &exported.names[0] {
+            name if name.len() <= limits::SCOPE_OF_COPIES => name.clone(),
+            _ => format!("signature_{}", self.main.body.nodes.len()),
+        };
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for (leaf, arg) in exported.inputs.iter().zip(&function.signature.input_arg) {
             let name = format!("{scope}_{}", key_of(&leaf.path, "input"));
@@ -42,8 +49,23 @@ impl Builder<'_> {
     }
 }
 
+/// By exported name.
+pub fn signatures(endpoints: &[Endpoint], body: &Body, shapes: &Shapes) -> Result<BTreeMap<String, SignatureDef>> {
+    let (mut signatures, mut repeated) = (BTreeMap::new(), 0);
+    for endpoint in endpoints {
+        let (names, signature) = (&endpoint.exported.names, endpoint.signature(body, shapes));
+        repeated += (names.len() - 1) * signature.encoded_len();
+        if repeated > limits::REPEATED_SIGNATURES {
+            let (function, limit) = (quoted(&endpoint.exported.function), limits::REPEATED_SIGNATURES);
+            bail!("{function} has too many exported names: the repeated signatures may take {limit} bytes in all");
+        }
+        signatures.extend(names.iter().map(|name| (name.clone(), signature.clone())));
+    }
+    Ok(signatures)
+}
+
 impl Endpoint<'_> {
-    pub fn signature(&self, body: &Body, shapes: &Shapes) -> SignatureDef {
+    fn signature(&self, body: &Body, shapes: &Shapes) -> SignatureDef {
         let info = |(leaf, &tensor): (&Leaf, &Output)| {
             let dims = shapes.of(0, tensor).dims.as_deref().or(leaf.dims.as_deref());
             tensor_info(format!("{}:0", body[tensor.node].name), body.dtype(tensor), dims)

@@ -5,7 +5,6 @@ mod endpoint;
 mod main_graph;
 mod restore;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -80,11 +79,7 @@ fn assemble(mut graph: Graph, interface: &Interface, files: Option<&Folder>) -> 
     drop_exported_functions(&mut graph, interface);
     describe_handles(&mut graph);
 
-    let (shapes, mut signatures) = (shapes::infer(&graph), BTreeMap::new());
-    for endpoint in endpoints {
-        let signature = endpoint.signature(&graph.main, &shapes);
-        signatures.extend(endpoint.exported.names.iter().map(|name| (name.clone(), signature.clone())));
-    }
+    let signatures = endpoint::signatures(&endpoints, &graph.main, &shapes::infer(&graph))?;
     let mut model = Model::from_parts(Parts { graph, signatures, variables, assets, init_op })?;
     restore.zip(checkpoint).map_or(Ok(()), |(restore, checkpoint)| restore.install(&mut model, checkpoint))?;
     Ok(model)
