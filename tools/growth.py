@@ -6,7 +6,7 @@ Needs `cargo build --release`.
 Usage: $(tools/reference/setup)/venv/bin/python tools/growth.py [SHAPE...]
 """
 
-import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -48,11 +48,12 @@ ON_MODULES = {
 
 def cpu_seconds(command: str, folder: Path) -> float:
     name, *arguments = command.split()
-    process = subprocess.Popen([BIN / name, *arguments], cwd=folder, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command} failed")
-    return usage.ru_utime + usage.ru_stime
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    result = subprocess.run([BIN / name, *arguments], cwd=folder, capture_output=True, text=True, check=False)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    if result.returncode:
+        sys.exit(f"{command} failed: {result.stderr}")
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def prepare(make: Callable[[int], str], size: int, folder: Path) -> dict[str, str]:
@@ -62,7 +63,7 @@ def prepare(make: Callable[[int], str], size: int, folder: Path) -> dict[str, st
         (folder / "module.mlir").write_text(text)
         return ON_MODULES
     (folder / "graph.pbtxt").write_text(text)
-    subprocess.run([BIN / "graphdef", "import", "graph.pbtxt", "-o", "module.mlir"], cwd=folder, check=True)
+    cpu_seconds("graphdef import graph.pbtxt -o module.mlir", folder)
     names = [f"v{i}" for i in range(size if make is shapes.variables else 1)]
     slices, values = [""] * len(names), [tf.constant(1.0)] * len(names)
     tf.raw_ops.SaveV2(prefix=str(folder / "saved"), tensor_names=names, shape_and_slices=slices, tensors=values)
