@@ -53,6 +53,7 @@ pub fn drive<C: Convention>(
     });
     graph.gradients = gradients.collect();
     link_calls(&mut graph);
+    graph.bodies_mut().for_each(forget_stand_in_dtypes);
     Ok((graph, conventions))
 }
 
@@ -108,16 +109,19 @@ fn link_calls(graph: &mut Graph) {
     }
     for node in graph.bodies_mut().flat_map(|body| &mut body.nodes).filter(|node| node.op.origin == Origin::Function) {
         node.op = registry.get(&node.op.name);
-        // Where the signature gives no type, a variant only stands for that.
-        if node.outputs.contains(&DataType::DtVariant) {
-            let declared = node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default();
-            let is_unknown = |port: usize| {
-                node.outputs[port] == DataType::DtVariant
-                    && declared.get(port).is_none_or(|&dtype| dtype == DataType::DtInvalid)
-            };
-            node.outputs = (0..node.outputs.len())
-                .map(|port| if is_unknown(port) { DataType::DtInvalid } else { node.outputs[port] })
-                .collect();
-        }
+    }
+}
+
+/// Import shows an unknown dtype as `variant`. Where the op's definition gives no type, a variant only stands for that.
+fn forget_stand_in_dtypes(body: &mut Body) {
+    let is_argument = body.argument_mask();
+    let nodes = body.nodes.iter_mut().zip(is_argument).filter_map(|(node, is_argument)| (!is_argument).then_some(node));
+    for node in nodes.filter(|node| node.outputs.contains(&DataType::DtVariant) && node.op.def.is_some()) {
+        let declared = node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default();
+        let known = |(port, &dtype): (usize, &DataType)| match (dtype, declared.get(port)) {
+            (DataType::DtVariant, None | Some(DataType::DtInvalid)) => DataType::DtInvalid,
+            _ => dtype,
+        };
+        node.outputs = node.outputs.iter().enumerate().map(known).collect();
     }
 }

@@ -17,15 +17,11 @@ impl Exporter<'_> {
     /// The function's body, with the names that its ops ask for. The arguments are left bare.
     /// Only the main graph has `input_names`.
     pub(super) fn body(&mut self, function: ir::Operation, input_names: Option<&[&str]>) -> Result<Body> {
-        let (ir, is_main, argument_names) = (self.ir, input_names.is_some(), input_names.unwrap_or_default());
+        let (ir, argument_names) = (self.ir, input_names.unwrap_or_default());
         let by_default = Notes::at(ir, ir[function].loc).flag(notes::OUTPUT_SHAPES)?.unwrap_or(false);
         let (producer, spare_bytes, warnings) = (self.producer, &mut self.spare_bytes, &mut self.warnings);
-        let mut finish = |draft: Draft| {
-            let node = finish(draft, by_default, producer, spare_bytes, warnings)?;
-            Ok(if is_main { without_stand_in_dtypes(node) } else { node })
-        };
-        let variant = u32::from(by_default) | u32::from(is_main) << 1;
-        let Lowered { mut body, origins } = self.lowerer.lower(function, variant, &mut finish)?;
+        let mut finish = |draft: Draft| finish(draft, by_default, producer, spare_bytes, warnings);
+        let Lowered { mut body, origins } = self.lowerer.lower(function, by_default.into(), &mut finish)?;
         for (index, (node, &argument)) in body.nodes.iter_mut().zip(ir.entry_arguments(function)).enumerate() {
             let noted_name = || argument_name(ir, ir.location_of(argument));
             node.name = argument_names.get(index).map_or_else(noted_name, |&name| name.to_owned());
@@ -106,15 +102,6 @@ fn argument_name(ir: &ir::Ir, loc: ir::Loc) -> String {
         ir::LocData::Fused { parts, .. } if let &[only] = ir.location_parts(parts) => argument_name(ir, only),
         _ => names::requested(ir, loc),
     }
-}
-
-/// Import shows a dtype that is left to a placeholder as `variant`. In a function, the signature tells them apart.
-fn without_stand_in_dtypes(mut node: Node) -> Node {
-    if node.attrs.iter().any(Attr::is_placeholder) {
-        let known = |&dtype: &DataType| if dtype == DataType::DtVariant { DataType::DtInvalid } else { dtype };
-        node.outputs = node.outputs.iter().map(known).collect();
-    }
-    node
 }
 
 fn add_output_shapes(node: &mut Node, shapes: &[ValueShape]) {
@@ -216,7 +203,7 @@ fn check_results(node: &Node) -> Result<()> {
     if expected.len() != node.outputs.len() {
         bail!("{} has {} results, not {}", quoted(&node.op.name), expected.len(), node.outputs.len());
     }
-    let differs = |(expected, actual): &(&crate::proto::DataType, &crate::proto::DataType)| {
+    let differs = |(expected, actual): &(&DataType, &DataType)| {
         expected.base() != actual.base() && **expected != Default::default()
     };
     match expected.iter().zip(node.outputs.iter()).enumerate().find(|(_, pair)| differs(pair)) {
