@@ -55,6 +55,7 @@ impl Convention for Lossless {
                 derived.iter().any(|derived| node.attr(derived.key()).is_none_or(|real| !real.has_value_of(derived)));
             if would_mislead
                 || surroundings.has_untyped_input
+                || inputs.contains(&DataType::DtInvalid)
                 || node.outputs.contains(&DataType::DtInvalid)
                 || node.attrs.iter().any(Attr::is_placeholder)
             {
