@@ -261,6 +261,16 @@ impl<'a> Resolver<'a> {
     }
 }
 
+impl Body {
+    /// Types the outputs of undefined ops anew, for when consumers have come to expect more.
+    pub fn type_unknown_outputs(&mut self) {
+        let is_argument = self.argument_mask();
+        let is_open = |&id: &NodeId| self[id].op.def.is_none() && !self[id].is_missing() && !is_argument[id.index()];
+        let open = Vec::from_iter(self.ids().filter(is_open));
+        type_open_outputs(self, &open);
+    }
+}
+
 /// Takes the types of an undefined op's outputs from what their consumers expect, or else from the
 /// attribute that by convention holds it.
 fn type_open_outputs(body: &mut Body, open: &[NodeId]) {

@@ -131,8 +131,14 @@ fn add_fused_types(graph: &mut Graph) -> Option<Warning> {
             completed.push(node.name.clone());
         }
     }
-    let message = format!("added the attribute 'TArgs', which TensorFlow now needs, to {}", quoted_list(&completed));
-    (!completed.is_empty()).then(|| Warning::new(message))
+    if completed.is_empty() {
+        return None;
+    }
+    graph.bodies_mut().for_each(|body| body.type_unknown_outputs());
+    Some(Warning::new(format!(
+        "added the attribute 'TArgs', which TensorFlow now needs, to {}",
+        quoted_list(&completed)
+    )))
 }
 
 pub(crate) fn conflict_error(conflict: &Conflict) -> Error {

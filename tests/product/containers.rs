@@ -136,6 +136,13 @@ fn old_fused_convolutions_get_the_types_of_their_arguments() {
     let outcome = graphdef("import containers/fused_conv_without_targs.pbtxt", "");
     assert_has(&outcome.stderr, "added the attribute 'TArgs'");
     assert_has(&graphdef("export --format text", outcome.text()).text(), "TArgs");
+
+    let fed_by_custom_op = r#"node { name: "in" op: "Custom" }
+        node { name: "conv" op: "_FusedConv2D" input: ["in", "in:1", "in:2"]
+               attr { key: "T" value { type: DT_FLOAT } } attr { key: "num_args" value { i: 1 } } }"#;
+    let custom = graphdef("import", fed_by_custom_op).text();
+    assert!(!custom.contains("variant"), "{custom}");
+    assert_has(&graphdef("export --format text", custom).text(), "TArgs");
 }
 
 #[test]

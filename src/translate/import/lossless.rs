@@ -1,10 +1,11 @@
 //! The convention that loses nothing: what an operation cannot show, or export would get wrong, goes into notes.
 
+use foldhash::HashMap;
 use prost::Message;
 
 use super::convention::{ArgumentShape, Convention, Sketch};
 use super::scope::{Scope, executor_op, has_shape_invariant};
-use crate::base::error::Result;
+use crate::base::error::{Result, bail, quoted};
 use crate::base::limits;
 use crate::graph::traces::Traces;
 use crate::graph::{Function, Graph, Node, NodeId};
@@ -220,9 +221,21 @@ fn noted(ir: &mut Ir, notes: Option<Attribute>, name: Option<Loc>) -> Loc {
     if notes.is_some() { ir.fused_location(notes, name.as_slice()) } else { name.unwrap_or_default() }
 }
 
+/// Export finds the note of a result by its name.
+fn check_result_names(function: &Function) -> Result<()> {
+    let mut by_name = HashMap::default();
+    for arg in &function.signature.output_arg {
+        if by_name.insert(&arg.name, arg).is_some_and(|earlier| earlier != arg) {
+            bail!("two different results are named {}", quoted(&arg.name));
+        }
+    }
+    Ok(())
+}
+
 /// Notes what the function's OpDef has beyond the names of its arguments and the types of its values.
 fn note_definition(ir: &mut Ir, function: &Function, symbol: &str, writer: &mut NoteWriter) -> Result<()> {
     let (signature, body) = (&function.signature, &function.body);
+    check_result_names(function)?;
     if symbol != function.name() {
         writer.set(notes::NAME, ir.string_attr(function.name()));
     }
