@@ -28,7 +28,7 @@ pub use decode::decode;
 pub use editor::{Editor, Use};
 pub use encode::encode;
 pub use names::UniqueNames;
-pub use node::{IN_NAME, Memo, Node, NodeExtras, NodeId, Output, is_valid_name, split_port};
+pub use node::{IN_NAME, Memo, Node, NodeExtras, NodeId, Output, is_valid_name, split_port, stray_angle};
 pub use validate::{Problem, ProblemKind, require_valid, validate};
 
 use crate::ops::Attrs;

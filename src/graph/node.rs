@@ -239,6 +239,12 @@ pub fn is_valid_name(name: &str) -> bool {
     !matches!(name.as_bytes(), [] | [b'/' | b'-' | b'>', ..]) && IN_NAME.has_all(name.as_bytes())
 }
 
+/// The last `>` that no letter, digit or dot follows. TensorFlow refuses a name that has one.
+pub fn stray_angle(name: &[u8]) -> Option<usize> {
+    let starts_part = |next: &u8| next.is_ascii_alphanumeric() || *next == b'.';
+    memchr::memrchr_iter(b'>', name).find(|&position| !name.get(position + 1).is_some_and(starts_part))
+}
+
 /// Results of work that depends only on a node's op and attributes, which most nodes share. It
 /// must not depend on [`Attrs::colocation`].
 pub struct Memo<T>(HashMap<(Id, Id), T>);

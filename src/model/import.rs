@@ -59,7 +59,7 @@ impl Model {
         } else if options.simplify {
             simplify::simplify_keeping_ends(&mut graph, &Kept::default())?;
         }
-        warnings.extend(variables::left_behind(&graph));
+        warnings.extend(variables::left_behind(&graph).into_iter().chain(renamed_on_export(&graph)));
         if options.functional {
             lift::lift_control_flow(&mut graph)?;
         }
@@ -119,6 +119,12 @@ fn boundary(meta: &Meta, options: &ImportOptions) -> Result<(Vec<Input>, Vec<Str
         .map(str::to_owned)
         .chain(options.outputs.iter().cloned());
     Ok((inputs.collect(), outputs.collect()))
+}
+
+fn renamed_on_export(graph: &Graph) -> Option<Warning> {
+    let names = graph.bodies().flat_map(|(_, body)| &body.nodes).map(|node| &node.name);
+    let names = quoted_list(names.filter(|name| graph::stray_angle(name.as_bytes()).is_some()));
+    (!names.is_empty()).then(|| Warning::new(format!("export will make a dot of the stray '>' in {names}")))
 }
 
 fn add_fused_types(graph: &mut Graph) -> Option<Warning> {

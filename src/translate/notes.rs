@@ -92,12 +92,12 @@ impl NoteWriter {
     }
 
     /// A message as protobuf text.
-    pub fn message(
+    pub fn message<M: Message + Default>(
         &mut self,
         ir: &mut Ir,
         key: &'static str,
         schema: &'static MessageType,
-        message: &impl Message,
+        message: &M,
     ) -> Result<()> {
         // Protobuf text takes either quote, and MLIR would escape the double one.
         let mut is_escaped = false;
@@ -106,7 +106,13 @@ impl NoteWriter {
             is_escaped = letter == '\\' && !is_escaped;
             if is_quote { '\'' } else { letter }
         };
-        let text: String = text::one_line(schema, message)?.chars().map(requote).collect();
+        let mut text: String = text::one_line(schema, message)?.chars().map(requote).collect();
+        // Text has one `nan`, so any other needs the binary form.
+        if text.contains("nan")
+            && text::parse_embedded::<M>(schema, text.as_bytes())?.encode_to_vec() != message.encode_to_vec()
+        {
+            text = const_hex::encode_prefixed(message.encode_to_vec());
+        }
         self.set(key, ir.string_attr(text));
         Ok(())
     }
@@ -180,11 +186,12 @@ impl<'a> Notes<'a> {
     }
 
     pub fn message<M: Message + Default>(self, key: &str, schema: &'static MessageType) -> Result<Option<M>> {
-        let parse = |text: &str| {
-            text::parse_embedded(schema, text.as_bytes())
-                .map_err(|error| error.context(format!("the location's note {}", quoted(key))))
+        let parse = |text: &str| match text.starts_with("0x") {
+            true => Ok(M::decode(&*const_hex::decode(text).map_err(|cause| Error::new(cause.to_string()))?)?),
+            false => text::parse_embedded(schema, text.as_bytes()),
         };
-        self.text(key)?.map(parse).transpose()
+        let in_note = |error: Error| error.context(format!("the location's note {}", quoted(key)));
+        self.text(key)?.map(parse).transpose().map_err(in_note)
     }
 
     fn attrs(self, key: &str) -> Result<impl Iterator<Item = Attr>> {

@@ -124,3 +124,24 @@ fn a_shared_stack_trace_is_not_repeated_without_end() {
     assert!((50..200).contains(&mlir.matches(&file).count()));
     assert_eq!(lines(&export(&mlir)), lines(&read(&graph)));
 }
+
+#[test]
+fn a_hidden_attribute_keeps_the_bits_of_a_nan() {
+    let mut binary = Vec::new();
+    let graph = read(r#"node { name: "n" op: "NoOp" attr { key: "device" value { f: 1 } } }"#);
+    graph.write(Encoding::Binary, &mut binary).unwrap();
+    let (one, odd_nan) = (1f32.to_le_bytes(), 0xFFC0_0001_u32.to_le_bytes());
+    let place = binary.windows(4).position(|bytes| bytes == one).unwrap();
+    binary[place..place + 4].copy_from_slice(&odd_nan);
+
+    let mut returned = Vec::new();
+    export(&import(&binary)).write(Encoding::Binary, &mut returned).unwrap();
+    assert_eq!(returned, binary);
+}
+
+#[test]
+fn import_names_the_nodes_that_export_must_rename() {
+    let outcome =
+        crate::support::graphdef("import", r#"node { name: "a>b" op: "NoOp" } node { name: "n>" op: "NoOp" }"#);
+    assert_eq!(outcome.stderr, "<stdin>: warning: export will make a dot of the stray '>' in 'n>'\n");
+}

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::rules::*;
 use super::{Finding, attrs};
 use crate::base::error::{quoted, quoted_list};
-use crate::graph::{Graph, Memo, Node, NodeId, is_valid_name};
+use crate::graph::{Graph, Memo, Node, NodeId, is_valid_name, stray_angle};
 use crate::inspect::attrs::sharding_bytes;
 use crate::inspect::view::{TensorType, View, outputs_of};
 use crate::ops::device::Device;
@@ -48,13 +48,12 @@ pub fn findings(view: View, producer: i32, shapes: &Shapes) -> Vec<Finding> {
 
 /// Why TensorFlow refuses a name that is fit to translate.
 fn refused_name(name: &str, in_function: bool) -> Option<&'static str> {
-    let starts_well = |part: &str| part.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '.');
     if !is_valid_name(name) {
         None
-    } else if !name.split('>').skip(1).all(starts_well) {
+    } else if stray_angle(name.as_bytes()).is_some() {
         Some("a letter, a digit or a dot must follow each > in a name")
     } else {
-        (!in_function && !starts_well(name)).then_some("only TensorFlow's runtime may start a name with _")
+        (!in_function && name.starts_with('_')).then_some("only TensorFlow's runtime may start a name with _")
     }
 }
 

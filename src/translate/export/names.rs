@@ -6,14 +6,8 @@ use foldhash::{HashMap, HashMapExt};
 
 use crate::base::scan::ByteSet;
 use crate::dialect::tf::last_name;
-use crate::graph::{Body, IN_NAME, NodeId, is_valid_name};
+use crate::graph::{Body, IN_NAME, NodeId, is_valid_name, stray_angle};
 use crate::ir::{Ir, Loc};
-
-/// The last `>` that no letter, digit or dot follows. TensorFlow refuses a name that has one.
-fn stray_angle(name: &[u8]) -> Option<usize> {
-    let starts_part = |next: &u8| next.is_ascii_alphanumeric() || *next == b'.';
-    memchr::memrchr_iter(b'>', name).find(|&position| !name.get(position + 1).is_some_and(starts_part))
-}
 
 /// Replaces each byte that is not `allowed` by a dot, and so a first `/`, `-` or `>`, and a stray `>`.
 #[inline]

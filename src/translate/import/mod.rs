@@ -109,12 +109,12 @@ struct Importer<'a> {
 /// Each function's gradient, and the part of the library that no function can carry.
 fn attach_gradients(graph: &Graph) -> (HashMap<&str, &str>, FunctionDefLibrary) {
     let functions = graph.function_indexes();
-    let mut attached = HashMap::default();
+    let (mut attached, mut seen) = (HashMap::default(), HashSet::default());
     let mut rest =
         FunctionDefLibrary { registered_gradients: graph.registered_gradients.clone(), ..Default::default() };
     for gradient in &graph.gradients {
         let (of, by) = (&*gradient.function_name, &*gradient.gradient_func);
-        if functions.contains_key(of) && functions.contains_key(by) && !attached.contains_key(of) {
+        if seen.insert(of) && functions.contains_key(of) && functions.contains_key(by) {
             attached.insert(of, by);
         } else {
             rest.gradient.push(gradient.clone());
