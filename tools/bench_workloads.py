@@ -13,7 +13,7 @@ MODELS = Path(__file__).resolve().parent.parent / "testdata/models"
 # The interpreter is the one that reference/setup installs.
 HOME = Path(sys.prefix).parent
 REFERENCE, OPT_REFERENCE = HOME / "bin/tf-reference", HOME / "bin/tf-opt-reference"
-FOLDER = HOME / "workloads"
+FOLDER = HOME / "bench-inputs"
 
 
 def load(file: Path) -> GraphDef:
