@@ -5,7 +5,7 @@ use std::io::Write;
 
 use graphdef::inspect;
 
-use crate::support::{GRAPHDEF, assert_has, copy_of, graphdef, jq, read, run_in, testdata};
+use crate::support::{GRAPHDEF, assert_has, copy_of, export, graphdef, jq, read, run_in, testdata};
 
 const SAVED_MODEL: &str = "models/custom_op_saved_model.pbtxt";
 
@@ -66,6 +66,17 @@ fn custom_ops_are_listed_once_unless_defined() {
     let returned =
         run_in(folder.path(), GRAPHDEF, "export --op-defs ops.pbtxt", defined.text().replace("T = f32, ", ""));
     assert!(inspect::diff(&read(&graph), &read(returned.stdout)).is_empty(), "T comes from the types");
+}
+
+#[test]
+fn a_custom_op_whose_definition_gives_no_type_exports_without_the_definition() {
+    let model = fs::read_to_string(testdata(SAVED_MODEL)).unwrap();
+    for output in [r#"name: "y" type_attr: "absent""#, r#"name: "y" type: DT_INVALID"#] {
+        let untyped = model.replace(r#"name: "y" type_attr: "T""#, output);
+        let mlir = graphdef("import", &untyped).text();
+        assert_has(&mlir, "-> tensor<*x!tf_type.variant>");
+        assert!(inspect::diff(&read(&untyped), &export(&mlir)).is_empty(), "{output}");
+    }
 }
 
 #[test]

@@ -2,13 +2,14 @@
 
 use foldhash::HashSet;
 
+use super::stand_in;
 use crate::base::error::{Error, Result, bail, quoted};
 use crate::base::parallel;
 use crate::dialect::{builtin, func, tf_saved_model};
 use crate::graph::{Body, Function, Graph};
 use crate::ir::{Ir, Operation};
 use crate::ops::{Origin, PRODUCER, Registry};
-use crate::proto::{DataType, GradientDef, VersionDef};
+use crate::proto::{GradientDef, VersionDef};
 
 /// Finishes what [`super::lower`] makes of a function: its nodes' names and attributes, its arguments and its results.
 pub trait Convention: Send {
@@ -53,7 +54,7 @@ pub fn drive<C: Convention>(
     });
     graph.gradients = gradients.collect();
     link_calls(&mut graph);
-    graph.bodies_mut().for_each(forget_stand_in_dtypes);
+    graph.bodies_mut().for_each(stand_in::forget_variants);
     Ok((graph, conventions))
 }
 
@@ -109,19 +110,5 @@ fn link_calls(graph: &mut Graph) {
     }
     for node in graph.bodies_mut().flat_map(|body| &mut body.nodes).filter(|node| node.op.origin == Origin::Function) {
         node.op = registry.get(&node.op.name);
-    }
-}
-
-/// Import shows an unknown dtype as `variant`. Where the op's definition gives no type, a variant only stands for that.
-fn forget_stand_in_dtypes(body: &mut Body) {
-    let is_argument = body.argument_mask();
-    let nodes = body.nodes.iter_mut().zip(is_argument).filter_map(|(node, is_argument)| (!is_argument).then_some(node));
-    for node in nodes.filter(|node| node.outputs.contains(&DataType::DtVariant) && node.op.def.is_some()) {
-        let declared = node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default();
-        let known = |(port, &dtype): (usize, &DataType)| match (dtype, declared.get(port)) {
-            (DataType::DtVariant, None | Some(DataType::DtInvalid)) => DataType::DtInvalid,
-            _ => dtype,
-        };
-        node.outputs = node.outputs.iter().enumerate().map(known).collect();
     }
 }

@@ -9,6 +9,7 @@ mod function;
 pub mod lower;
 pub mod names;
 mod node;
+mod stand_in;
 
 use foldhash::HashSet;
 use prost::Message;
