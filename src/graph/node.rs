@@ -131,6 +131,16 @@ impl Node {
         self.op.kind
     }
 
+    /// The dtypes that the op's definition gives its inputs under these attributes. Empty if it cannot count them.
+    pub fn declared_inputs(&self) -> Vec<DataType> {
+        self.op.arg_types(self.op.input_args(), &self.attrs).unwrap_or_default()
+    }
+
+    /// As [`Self::declared_inputs`], for the outputs.
+    pub fn declared_outputs(&self) -> Vec<DataType> {
+        self.op.arg_types(self.op.output_args(), &self.attrs).unwrap_or_default()
+    }
+
     /// Whether this only stands in for an input that names nothing. Its name is that input.
     pub fn is_missing(&self) -> bool {
         self.op.origin == Origin::Missing

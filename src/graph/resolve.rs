@@ -278,7 +278,7 @@ fn type_open_outputs(body: &mut Body, open: &[NodeId]) {
     for node in
         body.nodes.iter().filter(|node| node.inputs.iter().any(|input| body.dtype(*input) == DataType::DtInvalid))
     {
-        let expected = node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default();
+        let expected = node.declared_inputs();
         for (input, dtype) in node.inputs.iter().zip(expected) {
             if let Some(known) = types.get_mut(&input.node).map(|types| &mut types[input.port as usize])
                 && (*known == DataType::DtInvalid || dtype.is_ref())

@@ -212,8 +212,7 @@ impl<'g> Search<'g> {
                 .for_each(|(position, port)| self.join((index, node.inputs[position]), (index, id.output(port))));
         } else if !(is_reader(node) || index > 0 && node.kind() == OpKind::Arg || self.pass_through_functions(place)) {
             // An op that takes no reference reads the value behind one.
-            let expected =
-                std::cell::LazyCell::new(|| node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default());
+            let expected = std::cell::LazyCell::new(|| node.declared_inputs());
             let needs_handle = |&(position, input): &(usize, &Output)| match body.dtype(*input) {
                 DataType::DtResource => true,
                 dtype => dtype.is_ref() && expected.get(position).is_some_and(|expected| expected.is_ref()),

@@ -20,7 +20,7 @@ pub fn settle(body: &mut Body) -> Result<()> {
     }
     for id in order::topological(body) {
         let node = &body[id];
-        let expected = node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default();
+        let expected = node.declared_inputs();
         let mut inputs = node.inputs.iter().zip(expected);
         let Some((&input, _)) = inputs.find(|&(&input, dtype)| dtype.is_ref() && body.dtype(input) == dtype.base())
         else {

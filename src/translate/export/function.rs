@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Exporter;
+use super::{Exporter, stand_in};
 use crate::base::error::{Result, bail};
 use crate::dialect::func::Head;
 use crate::graph::{Body, Function, NodeId, UniqueNames};
@@ -135,18 +135,18 @@ fn complete_signature(function: &mut Function, rest: OpDef) {
 fn restore_untyped_results(function: &mut Function, noted_types: &HashMap<String, i32>) {
     let Function { signature, body, .. } = function;
     let is_argument = body.argument_mask();
-    let mut untyped: HashMap<NodeId, Vec<DataType>> = HashMap::default();
+    let mut untyped = Vec::new();
     for (arg, &result) in signature.output_arg.iter_mut().zip(&body.results) {
         let Some(&noted) = noted_types.get(&arg.name).filter(|&&noted| noted != arg.r#type) else { continue };
         let (node, port) = (&body[result.node], result.port as usize);
         let own_type = match is_argument[result.node.index()] {
             true => Some(node.outputs[0]),
-            false => node.op.arg_types(node.op.output_args(), &node.attrs).unwrap_or_default().get(port).copied(),
+            false => node.declared_outputs().get(port).copied(),
         };
         if arg.r#type() == DataType::DtVariant && own_type.unwrap_or_default() == DataType::DtInvalid {
             arg.r#type = noted;
-            untyped.entry(result.node).or_insert_with(|| node.outputs.to_vec())[port] = DataType::DtInvalid;
+            untyped.push(result);
         }
     }
-    untyped.into_iter().for_each(|(id, outputs)| body[id].outputs = outputs.into());
+    stand_in::forget_dtypes(body, &untyped);
 }

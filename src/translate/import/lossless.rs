@@ -37,7 +37,7 @@ impl Convention for Lossless {
         let source = |key: &str| dialect.and_then(|dialect| dialect.source(key));
         let mut derived = Vec::new();
         if node.op.origin != Origin::Function && node.op.def.is_some() {
-            let inputs = node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default();
+            let inputs = node.declared_inputs();
             let (operands, results) = (
                 Side { dtypes: &inputs, segments: segments[0] },
                 Side { dtypes: &result_dtypes, segments: segments[1] },

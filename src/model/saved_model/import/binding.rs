@@ -70,7 +70,7 @@ fn find_saved<'a>(offer: &Offer, variables: &'a Variables) -> IndexMap<String, S
 fn taken_by_reference(body: &Body) -> HashSet<NodeId> {
     let mut found = HashSet::default();
     for node in body.nodes.iter().filter(|node| node.op.input_args().iter().any(|arg| arg.is_ref)) {
-        let dtypes = node.op.arg_types(node.op.input_args(), &node.attrs).unwrap_or_default();
+        let dtypes = node.declared_inputs();
         found.extend(node.inputs.iter().zip(dtypes).filter(|(_, dtype)| dtype.is_ref()).map(|(input, _)| input.node));
     }
     found
