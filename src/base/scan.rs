@@ -37,6 +37,19 @@ impl<const N: usize> ByteSet<N> {
         found.to_bitmask() as u16
     }
 
+    /// How many bytes at the start are in the set, which must lack zero.
+    #[inline(always)]
+    pub fn run_len(&self, bytes: &[u8]) -> usize {
+        let mut len = 0;
+        loop {
+            let more = self.mask(block(&bytes[len..])).trailing_ones() as usize;
+            len += more;
+            if more < 16 {
+                return len;
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn has_all(&self, bytes: &[u8]) -> bool {
         let passes = |block: &[u8; 16]| self.mask(*block) == u16::MAX;
@@ -75,6 +88,15 @@ pub fn split_once(text: &str, separator: u8) -> Option<(&str, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_ends_at_the_first_other_byte_or_with_the_bytes() {
+        let set = ByteSet([b'a'..=b'z']);
+        for run in (0..50).map(|len| vec![b'x'; len]) {
+            assert_eq!(set.run_len(&run), run.len());
+            assert_eq!(set.run_len(&[&run[..], b" more"].concat()), run.len());
+        }
+    }
 
     #[test]
     fn one_odd_byte_is_found_in_any_place() {

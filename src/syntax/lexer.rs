@@ -5,7 +5,7 @@ use std::borrow::Cow;
 
 use super::name::Name;
 use crate::base::error::{Error, Result, quoted};
-use crate::base::scan;
+use crate::base::scan::{self, ByteSet};
 
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {
@@ -17,15 +17,23 @@ pub struct Lexer<'a> {
 }
 
 /// The bytes that may continue a bare identifier.
-static IS_BARE: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0;
-    while byte < 256 {
-        table[byte] = matches!(byte as u8, b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | b'.');
-        byte += 1;
-    }
-    table
-};
+const BARE: ByteSet<6> = ByteSet([b'0'..=b'9', b'a'..=b'z', b'A'..=b'Z', b'_'..=b'_', b'$'..=b'$', b'.'..=b'.']);
+
+/// Whether a byte starts neither white space nor a comment.
+#[inline(always)]
+fn starts_token(byte: u8) -> bool {
+    static TABLE: [bool; 256] = {
+        let mut table = [true; 256];
+        let mut blank = 0;
+        while blank <= b' ' as usize {
+            table[blank] = false;
+            blank += 1;
+        }
+        table[b'/' as usize] = false;
+        table
+    };
+    TABLE[usize::from(byte)]
+}
 
 /// Skips white space and comments.
 fn after_blanks(mut text: &[u8]) -> &[u8] {
@@ -41,8 +49,7 @@ fn after_blanks(mut text: &[u8]) -> &[u8] {
 
 /// Whether `name` can stand without quotes, as a key or after `@`.
 pub fn is_bare_identifier(name: &[u8]) -> bool {
-    name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_')
-        && name.iter().all(|&byte| IS_BARE[usize::from(byte)])
+    name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_') && BARE.has_all(name)
 }
 
 impl<'a> Lexer<'a> {
@@ -74,10 +81,10 @@ impl<'a> Lexer<'a> {
     pub fn advance(&mut self, len: usize) -> &'a [u8] {
         let (token, rest) = self.rest.split_at(len);
         self.after_token = rest.len();
-        // Most tokens are followed by another, or by one space and another.
+        // Most tokens are followed by another, or by one blank and another.
         self.rest = match *rest {
-            [b'!'..=b'.' | b'0'.., ..] => rest,
-            [b' ', b'!'..=b'.' | b'0'.., ..] => &rest[1..],
+            [next, ..] if starts_token(next) => rest,
+            [b' ' | b'\n', next, ..] if starts_token(next) => &rest[1..],
             _ => after_blanks(rest),
         };
         token
@@ -118,7 +125,7 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub fn peek_word(&self) -> &'a [u8] {
         let starts_word = self.peek().is_some_and(|first| first.is_ascii_alphabetic() || first == b'_');
-        &self.rest[..if starts_word { self.run(1, |byte| IS_BARE[usize::from(byte)]) } else { 0 }]
+        &self.rest[..if starts_word { BARE.run_len(self.rest) } else { 0 }]
     }
 
     #[inline]
@@ -128,7 +135,7 @@ impl<'a> Lexer<'a> {
 
     #[inline(always)]
     pub fn eat_keyword(&mut self, keyword: &str) -> bool {
-        let goes_on = || self.rest.get(keyword.len()).is_some_and(|&byte| IS_BARE[usize::from(byte)]);
+        let goes_on = || self.rest.get(keyword.len()).is_some_and(|&byte| BARE.has(byte));
         self.sees(keyword) && !goes_on() && self.eat(keyword)
     }
 

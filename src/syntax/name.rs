@@ -6,18 +6,17 @@ use crate::base::scan::{self, ByteSet};
 pub struct Name<'a> {
     /// With the prefix.
     pub text: &'a [u8],
-    pub key: Key<'a>,
+    /// `None` for a long name, for one that does not end in a number, and for the alias of a type.
+    pub numbered: Option<Numbered>,
 }
 
-/// Equal exactly where the names are.
+/// A short name as a stem and a number without leading zeros. Names of one prefix have equal ones
+/// only if they are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Key<'a> {
-    /// A short name that ends in a number without leading zeros. The stem is the bytes before that.
-    Numbered {
-        stem: [u64; 2],
-        number: u32,
-    },
-    Other(&'a [u8]),
+pub struct Numbered {
+    /// The bytes between the prefix and the number.
+    pub stem: u64,
+    pub number: u32,
 }
 
 const DIGITS: ByteSet<1> = ByteSet([b'0'..=b'9']);
@@ -32,26 +31,28 @@ impl<'a> Name<'a> {
         if len == 16 {
             return Self::long(text);
         }
-        let (text, bytes) = (&text[..1 + len as usize], u128::from_le_bytes(block));
-        let digit_count = ((u32::from(DIGITS.mask(block)) << (16 - len)) as u16).leading_ones();
-        let stem_len = len - digit_count;
-        if digit_count != 1 && (!(2..=8).contains(&digit_count) || block[stem_len as usize] == b'0') {
-            return Self { text, key: Key::Other(text) };
-        }
-        let stem = bytes & ((1 << (8 * stem_len)) - 1);
-        let number = eight_digits(((bytes >> (8 * stem_len)) as u64) << (64 - 8 * digit_count));
-        Self {
-            text,
-            key: Key::Numbered { stem: [stem as u64, (stem >> 64) as u64 | u64::from(text[0]) << 56], number },
-        }
+        let numbered = if text[0] == b'!' { None } else { Numbered::of(block, len) };
+        Self { text: &text[..1 + len as usize], numbered }
     }
 
     fn long(text: &'a [u8]) -> Self {
-        let mut len = 1;
-        while let more @ 1.. = IN_NAME.mask(scan::block(&text[len..])).trailing_ones() {
-            len += more as usize;
+        Self { text: &text[..1 + IN_NAME.run_len(&text[1..])], numbered: None }
+    }
+}
+
+impl Numbered {
+    /// The name is the first `len` bytes of `block`.
+    #[inline(always)]
+    fn of(block: [u8; 16], len: u32) -> Option<Self> {
+        let eight_from = |start: u32| block.get(start as usize..)?.first_chunk().copied().map(u64::from_le_bytes);
+        let digit_count = ((u32::from(DIGITS.mask(block)) << (16 - len)) as u16).leading_ones();
+        let stem_len = len - digit_count;
+        let digits = eight_from(stem_len).filter(|_| (1..=8).contains(&digit_count))?;
+        if digits as u8 == b'0' && digit_count > 1 {
+            return None;
         }
-        Self { text: &text[..len], key: Key::Other(&text[..len]) }
+        let stem = eight_from(0)?.unbounded_shl(64 - 8 * stem_len);
+        Some(Self { stem, number: eight_digits(digits << (64 - 8 * digit_count)) })
     }
 }
 
@@ -80,20 +81,21 @@ mod tests {
     }
 
     #[test]
-    fn no_two_names_have_one_key() {
+    fn no_two_aliases_have_one_stem_and_number() {
         let mut random = Random::new(4);
         let mut part = |most, bytes: &[u8]| random.list(most, |random| *random.pick(bytes));
         let texts = Vec::from_iter((0..20_000).map(|index| {
             [vec![b"#!"[index % 2]], part(16, b"a"), part(2, b"_1"), part(10, b"019"), part(1, b" ")].concat()
         }));
         let mut seen = HashMap::default();
-        for Name { text, key } in texts.iter().map(|text| Name::at_start_of(text)) {
-            assert_eq!(*seen.entry(key).or_insert(text), text);
-            assert_eq!(Name::at_start_of(&[text, b")                "].concat()).key, key);
-            if let Key::Numbered { number, .. } = key {
+        for Name { text, numbered } in texts.iter().map(|text| Name::at_start_of(text)) {
+            assert_eq!(Name::at_start_of(&[text, b")                "].concat()).numbered, numbered);
+            if let Some(numbered @ Numbered { number, .. }) = numbered {
+                assert_eq!(*seen.entry(numbered).or_insert(text), text);
                 assert_eq!(text.rsplit(|byte| !byte.is_ascii_digit()).next(), Some(number.to_string().as_bytes()));
             }
         }
-        assert!(matches!(Name::at_start_of(b"%outputs_1234567").key, Key::Numbered { number: 1_234_567, .. }));
+        assert!(seen.len() > 1000);
+        assert_eq!(Name::at_start_of(b"%outputs_1234567").numbered.map(|name| name.number), Some(1_234_567));
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Aliases<'a> {
     /// What `name` stands for, if it is defined.
     #[inline(always)]
     pub fn expand(&mut self, name: Name<'a>, depth: usize) -> Result<Option<Target>> {
-        let Some(Alias::Defined { target, depth: own_depth, size }) = self.by_name.get(name.key) else {
+        let Some(Alias::Defined { target, depth: own_depth, size }) = self.by_name.get(name) else {
             return Ok(None);
         };
         self.reach_depth(depth + usize::from(own_depth))?;
@@ -71,7 +71,7 @@ impl<'a> Aliases<'a> {
         if self.undefined == 0 {
             return Ok(());
         }
-        let uses = self.by_name.iter().filter_map(|(_, alias)| match alias {
+        let uses = self.by_name.values().filter_map(|alias| match alias {
             Alias::Awaited { first_use, .. } => Some(first_use),
             Alias::Defined { .. } => None,
         });
@@ -85,7 +85,7 @@ impl<'a> Parser<'a> {
     /// An op's location may name an alias that the end of the file defines.
     #[inline(always)]
     pub(super) fn deferred_location(&mut self, name: Name<'a>, start: usize) -> Result<Loc> {
-        let (alias, _) = self.aliases.by_name.get_or_insert(name.key, || {
+        let alias = self.aliases.by_name.entry(name).get_or_insert_with(|| {
             self.aliases.undefined += 1;
             Alias::Awaited { loc: self.ir.add_location(LocData::Unknown), first_use: start }
         });
@@ -124,21 +124,19 @@ impl<'a> Parser<'a> {
         }
         let size = u32::try_from(self.lexer.token_end() - start + borrowed).unwrap_or(u32::MAX);
         let depth = self.aliases.deepest as u16;
-        let (alias, is_new) = self.aliases.by_name.get_or_insert(name.key, || Alias::Defined {
-            target: location.map_or(target, |data| Target::Loc(self.ir.add_location(data))),
-            depth,
-            size,
-        });
-        match (*alias, location) {
-            _ if is_new => {}
-            (Alias::Awaited { loc, .. }, Some(data)) => {
-                *alias = Alias::Defined { target: Target::Loc(loc), depth, size };
+        let alias = self.aliases.by_name.entry(name);
+        let target = match (*alias, location) {
+            (None, None) => target,
+            (None, Some(data)) => Target::Loc(self.ir.add_location(data)),
+            (Some(Alias::Awaited { loc, .. }), Some(data)) => {
                 self.ir.set_location(loc, data);
                 self.aliases.undefined -= 1;
+                Target::Loc(loc)
             }
-            (Alias::Awaited { .. }, _) => return refuse("is used as a location, but is none"),
-            _ => return refuse("is defined twice"),
-        }
+            (Some(Alias::Awaited { .. }), None) => return refuse("is used as a location, but is none"),
+            (Some(Alias::Defined { .. }), _) => return refuse("is defined twice"),
+        };
+        *alias = Some(Alias::Defined { target, depth, size });
         Ok(())
     }
 

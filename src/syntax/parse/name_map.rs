@@ -2,20 +2,24 @@
 
 use foldhash::HashMap;
 
-use crate::syntax::name::Key;
+use crate::syntax::name::{Name, Numbered};
 
 /// A name such as `%outputs_12` is entry 12 in the list of its stem. Printers count up, so a large
 /// module reads and writes these lists in order, where a hash table would miss the cache.
 pub struct NameMap<'a, T> {
-    lists: Vec<([u64; 2], Vec<Page<T>>)>,
-    /// How many more pages the lists may get, which keeps a few large numbers from taking much memory.
-    spare_pages: usize,
+    lists: Lists<T>,
     /// The names without a number, and those for which there was no room in a list.
-    others: HashMap<Key<'a>, T>,
+    others: HashMap<&'a [u8], Option<T>>,
 }
 
-/// A list grows by pages, and so without copying. One that no name is in takes no room.
-type Page<T> = Option<Box<[Option<T>; PAGE_LEN]>>;
+struct Lists<T> {
+    /// A list grows by pages, and so without copying. One that no name is in takes no room.
+    by_stem: Vec<(u64, Vec<Option<Box<Page<T>>>>)>,
+    /// How many more pages the lists may get, which keeps a few large numbers from taking much memory.
+    spare_pages: usize,
+}
+
+type Page<T> = [Option<T>; PAGE_LEN];
 
 const PAGE_LEN: usize = 64;
 
@@ -24,68 +28,66 @@ const MOST_STEMS: usize = 16;
 
 impl<'a, T: Copy> NameMap<'a, T> {
     pub fn new(text_len: usize) -> Self {
-        Self { lists: Vec::new(), spare_pages: (text_len / 16).min(1 << 24) / PAGE_LEN, others: HashMap::default() }
+        let lists = Lists { by_stem: Vec::new(), spare_pages: (text_len / 16).min(1 << 24) / PAGE_LEN };
+        Self { lists, others: HashMap::default() }
     }
 
     #[inline(always)]
-    pub fn get(&self, key: Key<'a>) -> Option<T> {
-        if let Key::Numbered { stem, number } = key
-            && let Some((_, list)) = self.lists.iter().find(|(known, _)| *known == stem)
+    pub fn get(&self, name: Name<'a>) -> Option<T> {
+        if let Some(Numbered { stem, number }) = name.numbered
+            && let Some((_, list)) = self.lists.by_stem.iter().find(|(known, _)| *known == stem)
             && let Some(page) = list.get(number as usize / PAGE_LEN)
         {
             return page.as_ref()?[number as usize % PAGE_LEN];
         }
-        self.others.get(&key).copied()
+        self.get_other(name.text)
     }
 
-    /// The value for `key`, and whether `make` had to make it.
+    #[inline(never)]
+    fn get_other(&self, name: &[u8]) -> Option<T> {
+        *self.others.get(name)?
+    }
+
+    /// The place of the name's value.
     #[inline(always)]
-    pub fn get_or_insert(&mut self, key: Key<'a>, make: impl FnOnce() -> T) -> (&mut T, bool) {
-        let mut is_new = false;
-        let make = || {
-            is_new = true;
-            make()
-        };
-        let value = if let Key::Numbered { stem, number } = key
-            && let Some(list) = self.list_with_room(stem, number as usize / PAGE_LEN)
+    pub fn entry(&mut self, name: Name<'a>) -> &mut Option<T> {
+        if let Some(Numbered { stem, number }) = name.numbered
+            && let Some(page) = self.lists.page(stem, number as usize / PAGE_LEN)
         {
-            let page = self.lists[list].1[number as usize / PAGE_LEN].get_or_insert_with(|| [None; PAGE_LEN].into());
-            page[number as usize % PAGE_LEN].get_or_insert_with(make)
-        } else {
-            self.others.entry(key).or_insert_with(make)
-        };
-        (value, is_new)
-    }
-
-    #[inline(always)]
-    fn list_with_room(&mut self, stem: [u64; 2], page: usize) -> Option<usize> {
-        match self.lists.iter().position(|(known, _)| *known == stem) {
-            Some(index) if page < self.lists[index].1.len() => Some(index),
-            Some(index) => self.grow(index, page),
-            None if self.lists.len() < MOST_STEMS => {
-                self.lists.push((stem, Vec::new()));
-                self.grow(self.lists.len() - 1, page)
-            }
-            None => None,
+            return &mut page[number as usize % PAGE_LEN];
         }
+        self.others.entry(name.text).or_default()
     }
 
+    pub fn values(&self) -> impl Iterator<Item = T> {
+        let pages = self.lists.by_stem.iter().flat_map(|(_, list)| list.iter().flatten());
+        pages.flat_map(|page| &**page).chain(self.others.values()).flatten().copied()
+    }
+}
+
+impl<T: Copy> Lists<T> {
     /// Room that is refused once is always refused, so a name never has two places.
-    fn grow(&mut self, index: usize, page: usize) -> Option<usize> {
-        let list = &mut self.lists[index].1;
-        self.spare_pages = self.spare_pages.checked_sub(page + 1 - list.len())?;
-        list.resize(page + 1, None);
-        Some(index)
+    #[inline(always)]
+    fn page(&mut self, stem: u64, index: usize) -> Option<&mut Page<T>> {
+        let position = self.by_stem.iter().position(|(known, _)| *known == stem).or_else(|| self.add_stem(stem))?;
+        let list = &mut self.by_stem[position].1;
+        if index >= list.len() {
+            self.spare_pages = self.spare_pages.checked_sub(index + 1 - list.len())?;
+            list.resize(index + 1, None);
+        }
+        Some(list[index].get_or_insert_with(empty_page))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Key<'a>, T)> {
-        let listed = self.lists.iter().flat_map(|&(stem, ref list)| {
-            let pages = (0..).step_by(PAGE_LEN).zip(list).filter_map(|(first, page)| Some((first, page.as_deref()?)));
-            let entries = pages.flat_map(|(first, page)| (first..).zip(page));
-            entries.filter_map(move |(number, &value)| Some((Key::Numbered { stem, number }, value?)))
-        });
-        listed.chain(self.others.iter().map(|(&key, &value)| (key, value)))
+    #[cold]
+    fn add_stem(&mut self, stem: u64) -> Option<usize> {
+        let position = self.by_stem.len();
+        (position < MOST_STEMS).then(|| self.by_stem.push((stem, Vec::new()))).map(|()| position)
     }
+}
+
+#[cold]
+fn empty_page<T: Copy>() -> Box<Page<T>> {
+    Box::new([None; PAGE_LEN])
 }
 
 #[cfg(test)]
@@ -96,18 +98,19 @@ mod tests {
     #[test]
     fn it_agrees_with_a_hash_map_whatever_the_room() {
         let mut random = Random::new(5);
-        let keys = random.list(5000, |random| Key::Numbered {
-            stem: [random.below(20) as u64, 0],
-            number: random.below(900) as u32,
-        });
+        let mut texts = random.list(5000, |random| format!("%v{}_{}", random.below(20), random.below(900)));
+        texts.extend(["%v", "%v", "%falseOutput_1", "%falseOutput_1"].map(String::from));
         for text_len in [0, 1 << 15, 1 << 20] {
             let (mut map, mut expected) = (NameMap::new(text_len), HashMap::default());
-            for (index, &key) in keys.iter().chain(&[Key::Other(b"%v"); 2]).enumerate() {
-                let known = expected.get(&key).copied();
-                assert_eq!(map.get(key), known);
-                assert_eq!(map.get_or_insert(key, || index), (expected.entry(key).or_insert(index), known.is_none()));
+            for (index, text) in texts.iter().enumerate() {
+                let name = Name::at_start_of(text.as_bytes());
+                assert_eq!(map.get(name), expected.get(text).copied());
+                assert_eq!(map.entry(name).replace(index), expected.insert(text, index));
             }
-            assert_eq!((map.iter().count(), HashMap::from_iter(map.iter())), (expected.len(), expected));
+            let (mut values, mut expected) = (Vec::from_iter(map.values()), Vec::from_iter(expected.into_values()));
+            values.sort_unstable();
+            expected.sort_unstable();
+            assert_eq!(values, expected);
         }
     }
 }

@@ -1,27 +1,37 @@
 //! The names of SSA values.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use super::ascii;
 use super::name_map::NameMap;
 use crate::base::error::{Error, Result, quoted};
 use crate::ir::{Value, Values};
-use crate::syntax::name::{Key, Name};
+use crate::syntax::name::Name;
 
 pub struct Scopes<'a> {
-    /// Each with the number of its region. A name stays after its region has closed, unseen.
-    names: NameMap<'a, (Values, u32)>,
+    /// A name stays after its region has closed, unseen.
+    names: NameMap<'a, Definition>,
+    /// By the number of the region.
     is_closed: Vec<bool>,
     /// Names of open regions that an isolated one has taken for itself.
-    shadowed: Vec<(Key<'a>, (Values, u32))>,
-    current: u32,
+    shadowed: Vec<(Name<'a>, Definition)>,
+    current: RegionNumber,
     isolated: Isolated<'a>,
 }
 
+/// Regions are numbered as they are entered, from one, so that a name without a definition takes no more room.
+type RegionNumber = NonZeroU32;
+
+#[derive(Clone, Copy)]
+struct Definition {
+    values: Values,
+    region: RegionNumber,
+}
+
 /// The innermost region that sees no outer values.
-#[derive(Default)]
 struct Isolated<'a> {
-    region: u32,
+    region: RegionNumber,
     first_shadowed: usize,
     early_uses: BTreeMap<&'a [u8], Vec<EarlyUse>>,
 }
@@ -37,19 +47,20 @@ pub struct EarlyUse {
 }
 
 /// What to go back to at the end of a region.
-pub struct Outer<'a>(u32, Option<Isolated<'a>>);
+pub struct Outer<'a>(RegionNumber, Option<Isolated<'a>>);
 
 impl<'a> Scopes<'a> {
-    /// Region 0 is the outermost, which never closes.
+    /// The outermost region never closes.
     pub fn new(text_len: usize) -> Self {
-        let (is_closed, isolated) = (vec![false], Isolated::default());
-        Self { names: NameMap::new(text_len), is_closed, shadowed: Vec::new(), current: 0, isolated }
+        let (is_closed, current) = (vec![false; 2], RegionNumber::MIN);
+        let isolated = Isolated { region: current, first_shadowed: 0, early_uses: BTreeMap::new() };
+        Self { names: NameMap::new(text_len), is_closed, shadowed: Vec::new(), current, isolated }
     }
 
     #[inline(always)]
     pub fn get(&self, name: Name<'a>) -> Option<Values> {
-        let (values, region) = self.names.get(name.key)?;
-        (region >= self.isolated.region && !self.is_closed[region as usize]).then_some(values)
+        let Definition { values, region } = self.names.get(name)?;
+        (region >= self.isolated.region && !self.is_closed[region.get() as usize]).then_some(values)
     }
 
     pub fn note_early_use(&mut self, name: Name<'a>, early: EarlyUse) {
@@ -67,24 +78,23 @@ impl<'a> Scopes<'a> {
 
     #[inline(always)]
     pub fn define(&mut self, name: Name<'a>, values: Values, offset: usize) -> Result<()> {
-        let (slot, is_new) = self.names.get_or_insert(name.key, Default::default);
-        if !is_new && !self.is_closed[slot.1 as usize] {
-            if slot.1 >= self.isolated.region {
+        let earlier = self.names.entry(name).replace(Definition { values, region: self.current });
+        if let Some(earlier) = earlier.filter(|earlier| !self.is_closed[earlier.region.get() as usize]) {
+            if earlier.region >= self.isolated.region {
                 return Err(Error::new(format!("redefinition of SSA value {}", quoted(&ascii(name.text)))).at(offset));
             }
-            self.shadowed.push((name.key, *slot));
+            self.shadowed.push((name, earlier));
         }
-        *slot = (values, self.current);
         Ok(())
     }
 
-    /// How many regions have been entered.
+    /// Grows with each region that is entered.
     pub fn region_count(&self) -> usize {
         self.is_closed.len()
     }
 
     pub fn enter_region(&mut self, is_isolated: bool) -> Outer<'a> {
-        let region = self.is_closed.len() as u32;
+        let region = RegionNumber::new(self.is_closed.len() as u32).expect("the outermost is there");
         self.is_closed.push(false);
         let isolated = Isolated { region, first_shadowed: self.shadowed.len(), early_uses: BTreeMap::new() };
         let isolated = is_isolated.then(|| std::mem::replace(&mut self.isolated, isolated));
@@ -92,11 +102,11 @@ impl<'a> Scopes<'a> {
     }
 
     pub fn leave_region(&mut self, Outer(region, isolated): Outer<'a>) -> Result<()> {
-        self.is_closed[std::mem::replace(&mut self.current, region) as usize] = true;
+        self.is_closed[std::mem::replace(&mut self.current, region).get() as usize] = true;
         let Some(isolated) = isolated else { return Ok(()) };
         self.finish()?;
-        for (key, outer) in self.shadowed.drain(self.isolated.first_shadowed..) {
-            *self.names.get_or_insert(key, Default::default).0 = outer;
+        for (name, outer) in self.shadowed.drain(self.isolated.first_shadowed..) {
+            *self.names.entry(name) = Some(outer);
         }
         self.isolated = isolated;
         Ok(())

@@ -1,5 +1,7 @@
 //! Gives values and blocks the names that MLIR's printer gives them.
 
+use std::num::NonZeroU32;
+
 use foldhash::HashMap;
 
 use super::Style;
@@ -10,9 +12,20 @@ use crate::syntax::Grammar;
 #[derive(Clone, Copy, Default)]
 pub struct Name {
     stem: u32,
-    pub number: Option<u32>,
-    pub group_len: u32,
-    pub index: u32,
+    /// These two count from one, which makes a name as small as it can be.
+    number: Option<NonZeroU32>,
+    index: Option<NonZeroU32>,
+}
+
+impl Name {
+    pub fn number(self) -> Option<u32> {
+        self.number.map(|number| number.get() - 1)
+    }
+
+    /// `None` for a value that has its name to itself.
+    pub fn index(self) -> Option<u32> {
+        self.index.map(|index| index.get() - 1)
+    }
 }
 
 /// These two stems always have a number. The others get `_N` from their second use on.
@@ -40,7 +53,8 @@ impl Names {
         };
         let (stem_numbers, is_used) = (HashMap::default(), vec![true; 2]);
         let (counters, is_generic) = (Counters::default(), style.generic);
-        let mut namer = Namer { ir, grammar, is_generic, names, counters, stem_numbers, is_used, used: Vec::new() };
+        let (used, latest_stems) = (Vec::new(), [PLAIN; 2]);
+        let mut namer = Namer { ir, grammar, is_generic, names, counters, stem_numbers, latest_stems, is_used, used };
         let mut pending: Vec<(Region, Counters)> = Vec::new();
         namer.add_regions(ir.root, &mut pending);
         while let Some((region, outer)) = pending.pop() {
@@ -88,6 +102,8 @@ struct Namer<'a> {
     names: Names,
     counters: Counters,
     stem_numbers: HashMap<Box<str>, u32>,
+    /// The stems that were last given to an operation's first result, and to a later one.
+    latest_stems: [u32; 2],
     /// By stem: whether a value that is visible here has it.
     is_used: Vec<bool>,
     /// Those stems, in the order of their first use.
@@ -128,11 +144,22 @@ impl Namer<'_> {
             name_results(ir, operation, &mut |position, name| {
                 if (start..results.len()).contains(&position) {
                     self.group(results.slice(start..position), stem);
-                    (start, stem) = (position, self.stem(name));
+                    (start, stem) = (position, self.stem_at(position, name));
                 }
             });
         }
         self.group(results.slice(start..results.len()), stem);
+    }
+
+    /// Neighbours mostly have the same op, so the stem of the one before is tried first.
+    #[inline]
+    fn stem_at(&mut self, position: usize, name: &str) -> u32 {
+        let latest = self.latest_stems[position.min(1)];
+        if matches!(&*self.names.stems[latest as usize], [b'%', known @ .., b'_'] if known == name.as_bytes()) {
+            return latest;
+        }
+        self.latest_stems[position.min(1)] = self.stem(name);
+        self.latest_stems[position.min(1)]
     }
 
     fn stem(&mut self, name: &str) -> u32 {
@@ -159,9 +186,13 @@ impl Namer<'_> {
                 None
             }
         };
-        let number = counter.map(|counter| std::mem::replace(counter, *counter + 1));
-        for (index, value) in (0..).zip(values.iter()) {
-            self.names.by_value[value.index()] = Name { stem, number, group_len: values.len() as u32, index };
+        let number = counter.and_then(|counter| {
+            *counter += 1;
+            NonZeroU32::new(*counter)
+        });
+        for (index, value) in (1..).zip(values.iter()) {
+            let index = NonZeroU32::new(index).filter(|_| values.len() > 1);
+            self.names.by_value[value.index()] = Name { stem, number, index };
         }
     }
 }

@@ -22,19 +22,22 @@ impl Printer<'_> {
     #[inline]
     fn result_names(&mut self, operation: Operation) {
         let results = self.ir[operation].results;
-        let mut index = 0;
-        while let Some(name) = results.get(index).map(|value| self.names.of(value)) {
-            if index > 0 {
+        let mut position = 0;
+        while let Some(name) = results.get(position).map(|value| self.names.of(value)) {
+            if position > 0 {
                 self.put(", ");
             }
             self.group_name(name);
-            if name.group_len > 1 {
+            position += 1;
+            if name.index().is_some() {
+                let later = results.slice(position..results.len()).iter();
+                let others = later.take_while(|&value| self.names.of(value).index() > Some(0)).count();
                 self.put(":");
-                self.number(name.group_len);
+                self.number(1 + others);
+                position += others;
             }
-            index += name.group_len as usize;
         }
-        if index > 0 {
+        if position > 0 {
             self.put(" = ");
         }
     }
@@ -42,7 +45,7 @@ impl Printer<'_> {
     #[inline]
     fn group_name(&mut self, name: Name) {
         self.buffer.extend_from_slice(self.names.start_of(name));
-        if let Some(number) = name.number {
+        if let Some(number) = name.number() {
             self.number(number);
         }
     }
@@ -51,9 +54,9 @@ impl Printer<'_> {
     pub fn value(&mut self, value: Value) {
         let name = self.names.of(value);
         self.group_name(name);
-        if name.group_len > 1 {
+        if let Some(index) = name.index() {
             self.put("#");
-            self.number(name.index);
+            self.number(index);
         }
     }
 
