@@ -58,14 +58,20 @@ pub fn for_nodes<R>(nodes: usize, work: impl FnOnce() -> R) -> R {
 
 /// Checks each item, and returns the error of the first that fails. Other threads help with a long row.
 #[inline]
-pub fn check_each<T: Copy + Sync, E: Send>(
-    mut items: impl Iterator<Item = T>,
+pub fn check_each<T, E: Send>(
+    mut items: impl Iterator<Item = T> + Clone + Send,
     check: impl Fn(T) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
     items.by_ref().take(FEWEST_NODES).try_for_each(&check)?;
-    let Some(next) = items.next() else { return Ok(()) };
-    let rest = Vec::from_iter([next].into_iter().chain(items));
-    try_map(rest.chunks(FEWEST_NODES).collect(), |chunk| chunk.iter().copied().try_for_each(&check)).map(drop)
+    let mut starts = Vec::new();
+    while items.clone().next().is_some() {
+        starts.push(items.clone());
+        items.nth(FEWEST_NODES - 1);
+    }
+    if starts.is_empty() {
+        return Ok(());
+    }
+    try_map(starts, |start| start.take(FEWEST_NODES).try_for_each(&check)).map(drop)
 }
 
 /// Cuts `items` into a few runs that are each worth a thread. That is for work which learns from
@@ -93,7 +99,7 @@ mod tests {
 
     #[test]
     fn the_first_failure_is_the_one_reported() {
-        for first in [0, 999, 1000, 1001, 7500] {
+        for first in [0, 999, 1000, 1001, 1999, 2000, 7500, 8999] {
             assert_eq!(check_each(0..9000, |item| if item < first { Ok(()) } else { Err(item) }), Err(first));
             assert_eq!(check_each(0..first, |item| if item < first { Ok(()) } else { Err(item) }), Ok(()));
         }

@@ -61,6 +61,7 @@ impl Walk<'_> {
         if ir.regions(operation).is_empty() { Ok(()) } else { self.regions(operation) }
     }
 
+    #[inline(never)]
     fn regions(&self, operation: Operation) -> Result<()> {
         let ir = self.verifier.ir;
         let is_isolated = definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated);
@@ -97,7 +98,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn own_rules(&self, operation: Operation) -> Result<()> {
         let (verifier, ir) = (&self.verifier, self.verifier.ir);
         if self.checks_saved_model {

@@ -30,15 +30,19 @@ impl Ir {
     /// A region without blocks, for an operation that is about to be made.
     #[inline]
     pub fn add_region(&mut self) -> Region {
-        self.regions.push(RegionData::default());
-        Region::at(self.regions.len() - 1)
+        self.vacancies.regions.pop().unwrap_or_else(|| {
+            self.regions.push(RegionData::default());
+            Region::at(self.regions.len() - 1)
+        })
     }
 
     /// A block that is in no region.
     #[inline]
     pub fn add_block(&mut self) -> Block {
-        self.blocks.push(BlockData::default());
-        Block::at(self.blocks.len() - 1)
+        self.vacancies.blocks.pop().unwrap_or_else(|| {
+            self.blocks.push(BlockData::default());
+            Block::at(self.blocks.len() - 1)
+        })
     }
 
     #[inline]
@@ -121,18 +125,18 @@ impl Ir {
     }
 
     pub fn add_argument(&mut self, block: Block, ty: Type, loc: Loc) -> Value {
-        let Span { mut start, end } = self.blocks[block.index()].arguments;
-        let position = end - start;
+        let old = self.blocks[block.index()].arguments;
+        let Span { mut start, len: position } = old;
         // Only the last list has room to grow.
-        if end as usize != self.argument_lists.len() {
+        if old.range().end != self.argument_lists.len() {
             let moved_start = narrow(self.argument_lists.len());
-            self.argument_lists.extend_from_within(start as usize..end as usize);
+            self.argument_lists.extend_from_within(old.range());
             start = moved_start;
         }
         self.arguments.push(ArgumentData { block, position, loc });
         let value = self.add_value(Owner::Argument(narrow(self.arguments.len() - 1)), ty);
         self.argument_lists.push(value);
-        self.blocks[block.index()].arguments = Span { start, end: start + position + 1 };
+        self.blocks[block.index()].arguments = Span { start, len: position + 1 };
         value
     }
 

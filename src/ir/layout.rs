@@ -13,7 +13,7 @@ pub enum Place {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Position {
-    block: Option<Block>,
+    pub block: Option<Block>,
     previous: Option<Operation>,
     next: Option<Operation>,
     /// Grows along the block, with gaps, so that two operations compare in constant time.

@@ -43,9 +43,9 @@ impl Ir {
 
     /// Stores the text that `pieces` make up.
     pub fn add_location_text(&mut self, pieces: &[&[u8]]) -> Span {
-        let start = super::narrow(self.location_text.len());
+        let start = self.location_text.len();
         pieces.iter().for_each(|piece| self.location_text.extend_from_slice(piece));
-        Span { start, end: super::narrow(self.location_text.len()) }
+        Span::of(start..self.location_text.len())
     }
 
     pub fn name_location(&mut self, pieces: &[&[u8]], child: Loc) -> Loc {
@@ -74,10 +74,7 @@ impl Ir {
         match (metadata, &self.location_lists[start..]) {
             (None, []) => LocData::Unknown,
             (None, &[only]) => self[only],
-            _ => LocData::Fused {
-                metadata,
-                parts: Span { start: start as u32, end: super::narrow(self.location_lists.len()) },
-            },
+            _ => LocData::Fused { metadata, parts: Span::of(start..self.location_lists.len()) },
         }
     }
 

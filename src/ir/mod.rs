@@ -2,7 +2,7 @@
 //!
 //! Everything lives in the arrays of one [`Ir`] and is named by a typed index. Links between the
 //! entries hold the order, the nesting and the uses, so an edit costs what it touches. What is erased
-//! stays in the arrays, unlinked.
+//! stays in the arrays, unlinked, until [`Ir::reclaim_erased`] lets new entries take its place.
 
 mod attribute;
 mod block;
@@ -15,6 +15,7 @@ mod symbols;
 #[cfg(test)]
 mod tests;
 mod types;
+mod vacancies;
 mod value;
 
 use std::num::NonZeroU32;
@@ -35,6 +36,7 @@ pub use value::{Source, Use, Values};
 
 use self::block::{ArgumentData, BlockData, RegionData};
 use self::operation::OperationData;
+use self::vacancies::Vacancies;
 use self::value::{UseLink, ValueData};
 use crate::base::content::Content;
 
@@ -105,19 +107,23 @@ impl Symbol {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Span {
     start: u32,
-    end: u32,
+    len: u32,
 }
 
 impl Span {
     /// Appends `items` to `pool` and names them.
     fn push<T>(pool: &mut Vec<T>, items: impl IntoIterator<Item = T>) -> Self {
-        let start = narrow(pool.len());
+        let start = pool.len();
         pool.extend(items);
-        Self { start, end: narrow(pool.len()) }
+        Self::of(start..pool.len())
+    }
+
+    fn of(range: Range<usize>) -> Self {
+        Self { start: range.start as u32, len: narrow(range.end) - range.start as u32 }
     }
 
     fn range(self) -> Range<usize> {
-        self.start as usize..self.end as usize
+        self.start as usize..self.start as usize + self.len as usize
     }
 }
 
@@ -142,6 +148,7 @@ pub struct Ir {
     /// These two go by [`Slot`].
     operands: Vec<Value>,
     use_links: Vec<UseLink>,
+    vacancies: Vacancies,
     /// The blobs that `dense_resource` attributes name.
     pub resources: HashMap<Symbol, Content>,
     /// The outermost `builtin.module`.
@@ -179,6 +186,7 @@ impl Ir {
             value_types: Vec::new(),
             operands: Vec::new(),
             use_links: Vec::new(),
+            vacancies: Vacancies::default(),
             resources: HashMap::default(),
             root: Operation::at(0),
         };
@@ -189,15 +197,16 @@ impl Ir {
 
     /// Takes room for the islands of this many nodes at once, since growing copies.
     pub fn reserve_nodes(&mut self, nodes: usize) {
-        // A node has three operations, and passes on islands make two of them anew.
-        self.operations.reserve(5 * nodes);
-        self.regions.reserve(nodes + nodes / 8);
-        self.region_lists.reserve(nodes + nodes / 8);
-        self.blocks.reserve(nodes + nodes / 8);
-        self.values.reserve(4 * nodes);
-        self.value_types.reserve(4 * nodes);
-        self.operands.reserve(4 * nodes);
-        self.use_links.reserve(4 * nodes);
+        // Most nodes are three operations with three values and up to three operands. The rest is for those with more.
+        let (each, thrice) = (nodes + nodes / 8, 3 * nodes + nodes / 2);
+        self.operations.reserve(2 * nodes + each);
+        self.regions.reserve(each);
+        self.region_lists.reserve(each);
+        self.blocks.reserve(each);
+        self.values.reserve(thrice);
+        self.value_types.reserve(thrice);
+        self.operands.reserve(thrice);
+        self.use_links.reserve(thrice);
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {

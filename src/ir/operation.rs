@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use super::layout::Position;
 use super::value::Owner;
-use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Type, Value, Values, narrow};
+use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Type, Value, Values};
 
 #[derive(Clone, Debug)]
 pub struct OperationData {
@@ -57,36 +57,43 @@ impl Ir {
     #[inline]
     pub fn add_operation(&mut self, new: NewOperation) -> Operation {
         let NewOperation { name, operands, result_types, properties, attrs, regions, loc, offset } = new;
-        let operation = Operation::at(self.operations.len());
+        let operation = self.vacancies.operations.pop().unwrap_or_else(|| Operation::at(self.operations.len()));
         let operands = self.add_uses(operation, operands);
-        let start = self.values.len() as u32;
-        result_types.iter().for_each(|&ty| _ = self.add_value(Owner::Operation(operation), ty));
-        let results = Values(Span { start, end: narrow(self.values.len()) });
-        let start = self.region_lists.len() as u32;
+        let start = self.values.len();
+        for &ty in result_types {
+            self.add_value(Owner::Operation(operation), ty);
+        }
+        let results = Values(Span::of(start..self.values.len()));
+        let start = self.region_lists.len();
         for &region in regions {
             self.regions[region.index()].parent = Some(operation);
             self.region_lists.push(region);
         }
-        let (regions, position) = (Span { start, end: self.region_lists.len() as u32 }, Position::default());
+        let (regions, position) = (Span::of(start..self.region_lists.len()), Position::default());
         let data = OperationData { name, operands, results, properties, attrs, regions, loc, offset, position };
-        self.operations.push(data);
+        match self.operations.get_mut(operation.index()) {
+            Some(vacancy) => *vacancy = data,
+            None => self.operations.push(data),
+        }
         operation
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_uses(&mut self, user: Operation, values: &[Value]) -> Span {
-        let start = self.operands.len() as u32;
-        values.iter().for_each(|&value| self.add_use(user, value));
-        Span { start, end: self.operands.len() as u32 }
+        let start = self.operands.len();
+        for &value in values {
+            self.add_use(user, value);
+        }
+        Span::of(start..self.operands.len())
     }
 
-    /// How many operations have been made, erased ones included.
+    /// How many places for operations there are, those of erased ones included.
     pub fn operation_count(&self) -> usize {
         self.operations.len()
     }
 
-    /// Every operation that was made, erased ones included. That is quicker than a walk.
-    pub fn all_made(&self) -> impl Iterator<Item = Operation> + use<> {
+    /// Every operation, and the erased ones whose places are not taken again. That is quicker than a walk.
+    pub fn all_made(&self) -> impl DoubleEndedIterator<Item = Operation> + use<> {
         (0..self.operations.len()).map(Operation::at)
     }
 
@@ -129,7 +136,7 @@ impl Ir {
         old.range().for_each(|index| self.unlink(Slot::at(index)));
         self[operation].operands = if values.len() <= old.range().len() {
             old.range().zip(values).for_each(|(index, &value)| self.link(Slot::at(index), value));
-            Span { start: old.start, end: old.start + values.len() as u32 }
+            Span { start: old.start, len: values.len() as u32 }
         } else {
             self.add_uses(operation, values)
         };

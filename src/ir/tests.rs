@@ -92,7 +92,7 @@ impl Trial {
 
     fn edit(&mut self) {
         let known = Vec::from_iter(self.operands.keys().copied());
-        let choice = if known.is_empty() { 0 } else { self.random.below(11) };
+        let choice = if known.is_empty() { 0 } else { self.random.below(12) };
         let operation = if known.is_empty() { self.ir.root } else { *self.random.pick(&known) };
         match choice {
             0 | 1 => self.add(&[]),
@@ -134,6 +134,7 @@ impl Trial {
                 self.ir.set_operand(operation, 0, value);
                 self.operands.get_mut(&operation).unwrap()[0] = value;
             }
+            10 => self.ir.reclaim_erased(),
             _ => {
                 let block = self.some_block();
                 self.values.push(self.ir.add_argument(block, Type::TOKEN, Loc::UNKNOWN));
@@ -179,6 +180,32 @@ fn random_edits_keep_uses_parents_and_order_consistent() {
             trial.assert_consistent();
         }
     }
+}
+
+#[test]
+fn new_entries_take_the_places_of_erased_ones_and_keep_nothing_of_them() {
+    let mut ir = Ir::default();
+    let outer = ir.entry_block(ir.root).unwrap();
+    let add_holder = |ir: &mut Ir| {
+        let (region, block) = ir.add_region_with_block();
+        let inner = ir.create(Place::End(block), NewOperation::default());
+        let holder = ir.create(Place::End(outer), NewOperation { regions: &[region], ..Default::default() });
+        (holder, region, block, inner)
+    };
+    let old @ (holder, _, block, inner) = add_holder(&mut ir);
+    ir.add_argument(block, Type::TOKEN, Loc::UNKNOWN);
+    ir.set_successors(inner, &[block]);
+    let (detached, .., held) = add_holder(&mut ir);
+    ir.erase(holder);
+    ir.detach(detached);
+    // The second finds the same places, and must not offer them twice.
+    ir.reclaim_erased();
+    ir.reclaim_erased();
+    assert_eq!(add_holder(&mut ir), old);
+    assert!(ir.arguments(block).is_empty() && ir.successors(inner).is_empty());
+    let count = ir.operation_count();
+    assert_ne!(add_holder(&mut ir).2, block);
+    assert_eq!((ir.operation_count(), ir.parent(held)), (count + 2, Some(detached)));
 }
 
 #[test]

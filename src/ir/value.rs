@@ -10,7 +10,7 @@ pub struct Values(pub(super) Span);
 
 impl Values {
     pub fn len(self) -> usize {
-        (self.0.end - self.0.start) as usize
+        self.0.len as usize
     }
 
     pub fn is_empty(self) -> bool {
@@ -32,11 +32,11 @@ impl Values {
 
     pub fn slice(self, range: Range<usize>) -> Self {
         assert!(range.start <= range.end && range.end <= self.len());
-        Self(Span { start: self.0.start + range.start as u32, end: self.0.start + range.end as u32 })
+        Self(Span { start: self.0.start + range.start as u32, len: range.len() as u32 })
     }
 
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + Clone {
-        (self.0.start..self.0.end).map(Value)
+        (self.0.start..self.0.start + self.0.len).map(Value)
     }
 
     pub fn to_vec(self) -> Vec<Value> {
@@ -46,7 +46,7 @@ impl Values {
 
 impl From<Value> for Values {
     fn from(value: Value) -> Self {
-        Self(Span { start: value.0, end: value.0 + 1 })
+        Self(Span { start: value.0, len: 1 })
     }
 }
 
@@ -194,7 +194,7 @@ impl Ir {
     }
 
     /// Makes a new slot in which `user` uses `value`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_use(&mut self, user: Operation, value: Value) {
         let slot = Slot::at(self.operands.len());
         let next = self.values[value.index()].first_use.replace(slot);

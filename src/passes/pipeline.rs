@@ -50,7 +50,10 @@ impl Pipeline {
         context: &mut Context,
         mut after_each: impl FnMut(&mut Ir, &Pass),
     ) -> Result<()> {
-        for Step { pass, options } in &self.0 {
+        for (index, Step { pass, options }) in self.0.iter().enumerate() {
+            if index > 0 {
+                ir.reclaim_erased();
+            }
             context.options.clone_from(options);
             (pass.run)(ir, context)?;
             dialect::verify(ir, context.aim.rules())?;

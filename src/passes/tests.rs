@@ -187,7 +187,8 @@ fn random_pipelines_keep_what_random_graphs_compute() {
     for round in 0..60 {
         let original = Model::read(graph(&mut random), &ReadOptions::default()).unwrap();
         let options = ImportOptions { outputs: vec!["y".into()], ..ImportOptions::default() };
-        let (mut module, mut pipeline) = (original.clone().import(&options).unwrap(), Vec::new());
+        let mut imported = original.clone().import(&options).unwrap();
+        let (mut module, mut pipeline) = (imported.clone(), Vec::new());
         for _ in 0..=random.below(8) {
             let (pass, mut changed) = (*random.pick(&PASSES), module.clone());
             match changed.run(&pass.parse().unwrap()) {
@@ -199,8 +200,11 @@ fn random_pipelines_keep_what_random_graphs_compute() {
                 Err(error) => assert!(REFUSALS.iter().any(|cause| error.message().contains(cause)), "{pass}: {error}"),
             }
         }
-        // Through text, so that the parser's verifier sees it too.
         let text = printed(&module);
+        // In one pipeline, a pass reuses the ids of what the passes before it have erased.
+        imported.run(&pipeline.join(",").parse().unwrap()).unwrap();
+        assert_eq!(printed(&imported), text, "{round} {pipeline:?}");
+        // Through text, so that the parser's verifier sees it too.
         let exported = Module::parse(text.clone()).and_then(|module| module.export(&ExportOptions::default()));
         let exported = exported.unwrap_or_else(|error| panic!("{round} {pipeline:?}: {error}\n{text}"));
         for x in [-2, 0, 1, 7] {

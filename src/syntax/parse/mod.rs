@@ -3,6 +3,7 @@
 mod alias;
 mod attr;
 mod dense;
+mod estimate;
 mod location;
 mod name_map;
 mod operation;
@@ -14,6 +15,7 @@ mod types;
 use bytes::Bytes;
 
 use self::alias::Aliases;
+use self::estimate::estimated_nodes;
 pub use self::operation::undominated;
 pub use self::region::Argument;
 use self::region::Labels;
@@ -85,14 +87,11 @@ pub struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(Input { text, start, file_name }: Input<'a>, grammar: &'a Grammar) -> Self {
-        /// About the shortest that a node's island and its location get in real models.
-        const BYTES_OF_A_NODE: usize = 256;
-        /// A larger text is mostly weights.
-        const MOST_NODES: usize = 1 << 19;
         let (mut ir, len) = (grammar.new_ir(), text.len() - start);
-        let nodes = (len / BYTES_OF_A_NODE).min(MOST_NODES);
+        let nodes = estimated_nodes(&text[start..]);
         ir.reserve_nodes(nodes);
-        ir.reserve_locations(3 * nodes, 72 * nodes);
+        // A node's location fuses two names: its op's and its own.
+        ir.reserve_locations(3 * nodes + nodes / 8, 64 * nodes);
         Self {
             lexer: Lexer::new(text, start),
             text,
