@@ -56,24 +56,6 @@ pub fn for_nodes<R>(nodes: usize, work: impl FnOnce() -> R) -> R {
     if nodes < 2 * FEWEST_NODES { on_this_thread(work) } else { work() }
 }
 
-/// Checks each item, and returns the error of the first that fails. Other threads help with a long row.
-#[inline]
-pub fn check_each<T, E: Send>(
-    mut items: impl Iterator<Item = T> + Clone + Send,
-    check: impl Fn(T) -> Result<(), E> + Sync,
-) -> Result<(), E> {
-    items.by_ref().take(FEWEST_NODES).try_for_each(&check)?;
-    let mut starts = Vec::new();
-    while items.clone().next().is_some() {
-        starts.push(items.clone());
-        items.nth(FEWEST_NODES - 1);
-    }
-    if starts.is_empty() {
-        return Ok(());
-    }
-    try_map(starts, |start| start.take(FEWEST_NODES).try_for_each(&check)).map(drop)
-}
-
 /// Cuts `items` into a few runs that are each worth a thread. That is for work which learns from
 /// one item what speeds up the next.
 pub fn batches<T>(items: &[T], nodes: impl Fn(&T) -> usize) -> Vec<&[T]> {
@@ -99,9 +81,10 @@ mod tests {
 
     #[test]
     fn the_first_failure_is_the_one_reported() {
-        for first in [0, 999, 1000, 1001, 1999, 2000, 7500, 8999] {
-            assert_eq!(check_each(0..9000, |item| if item < first { Ok(()) } else { Err(item) }), Err(first));
-            assert_eq!(check_each(0..first, |item| if item < first { Ok(()) } else { Err(item) }), Ok(()));
+        for first in [0, 1, 4500, 8999] {
+            let check = |item| if item < first { Ok(item) } else { Err(item) };
+            assert_eq!(try_map((0..9000).collect(), check), Err(first));
+            assert_eq!(try_map((0..first).collect(), check), Ok((0..first).collect()));
         }
     }
 

@@ -68,7 +68,7 @@ impl Walk<'_> {
         let inside = if is_isolated { &Walk { isolated: Some(operation), ..*self } } else { self };
         for &region in ir.regions(operation) {
             match ir.only_block(region) {
-                Some(block) => parallel::check_each(ir.operations(block), |inner| inside.operation(inner))?,
+                Some(block) => ir.operations(block).try_for_each(|inner| inside.operation(inner))?,
                 None => inside.branching_region(operation, region)?,
             }
         }

@@ -6,6 +6,8 @@ use super::{Block, Ir, Loc, Operation, Region, Span, Type, Value, narrow};
 #[derive(Clone, Debug, Default)]
 pub(super) struct RegionData {
     pub parent: Option<Operation>,
+    /// For the first region of an operation: all of them, in the `region_lists` of the [`Ir`].
+    pub siblings: Span,
     first: Option<Block>,
     last: Option<Block>,
 }
@@ -66,7 +68,7 @@ impl Ir {
     pub fn take_region(&mut self, region: Region) -> Region {
         let (taken, old) = (self.add_region(), &mut self.regions[region.index()]);
         let (first, last) = (old.first.take(), old.last.take());
-        self.regions[taken.index()] = RegionData { parent: None, first, last };
+        self.regions[taken.index()] = RegionData { first, last, ..RegionData::default() };
         let mut next = first;
         while let Some(block) = next {
             self.blocks[block.index()].region = Some(taken);
@@ -100,7 +102,7 @@ impl Ir {
     /// The first block of the operation's first region.
     #[inline]
     pub fn entry_block(&self, operation: Operation) -> Option<Block> {
-        self.first_block(*self.regions(operation).first()?)
+        self.first_block(self[operation].first_region?)
     }
 
     #[inline]

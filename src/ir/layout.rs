@@ -11,7 +11,9 @@ pub enum Place {
     End(Block),
 }
 
+/// Packed, so that it adds no padding to an operation.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(4))]
 pub(super) struct Position {
     pub block: Option<Block>,
     previous: Option<Operation>,

@@ -197,16 +197,16 @@ impl Ir {
 
     /// Takes room for the islands of this many nodes at once, since growing copies.
     pub fn reserve_nodes(&mut self, nodes: usize) {
-        // Most nodes are three operations with three values and up to three operands. The rest is for those with more.
-        let (each, thrice) = (nodes + nodes / 8, 3 * nodes + nodes / 2);
+        // Most nodes are three operations in one block, with three values and up to four operands.
+        let each = nodes + nodes / 8;
         self.operations.reserve(2 * nodes + each);
         self.regions.reserve(each);
         self.region_lists.reserve(each);
         self.blocks.reserve(each);
-        self.values.reserve(thrice);
-        self.value_types.reserve(thrice);
-        self.operands.reserve(thrice);
-        self.use_links.reserve(thrice);
+        self.values.reserve(3 * each);
+        self.value_types.reserve(3 * each);
+        self.operands.reserve(4 * nodes);
+        self.use_links.reserve(4 * nodes);
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {

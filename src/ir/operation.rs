@@ -6,7 +6,9 @@ use super::layout::Position;
 use super::value::Owner;
 use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Type, Value, Values};
 
+/// It fills one cache line: a pass spends much of its time waiting for the users and producers of values.
 #[derive(Clone, Debug)]
+#[repr(align(64))]
 pub struct OperationData {
     pub name: Symbol,
     pub(super) operands: Span,
@@ -14,12 +16,15 @@ pub struct OperationData {
     /// The dictionary in `<{}>`. Text may have any attribute in either, so read with [`Ir::attr`].
     pub properties: Attribute,
     pub attrs: Attribute,
-    pub(super) regions: Span,
+    /// It knows the others.
+    pub(super) first_region: Option<Region>,
     pub loc: Loc,
     /// Where the operation, or the one that it was made from, is in the text.
     pub offset: usize,
     pub(super) position: Position,
 }
+
+const _: () = assert!(size_of::<OperationData>() == 64);
 
 /// What an operation is made from.
 #[derive(Clone, Copy, Default)]
@@ -57,25 +62,45 @@ impl Ir {
     #[inline]
     pub fn add_operation(&mut self, new: NewOperation) -> Operation {
         let NewOperation { name, operands, result_types, properties, attrs, regions, loc, offset } = new;
-        let operation = self.vacancies.operations.pop().unwrap_or_else(|| Operation::at(self.operations.len()));
+        let vacancy = self.vacancies.operations(!result_types.is_empty()).pop();
+        let operation = vacancy.unwrap_or_else(|| Operation::at(self.operations.len()));
         let operands = self.add_uses(operation, operands);
-        let start = self.values.len();
-        for &ty in result_types {
-            self.add_value(Owner::Operation(operation), ty);
-        }
-        let results = Values(Span::of(start..self.values.len()));
-        let start = self.region_lists.len();
-        for &region in regions {
-            self.regions[region.index()].parent = Some(operation);
-            self.region_lists.push(region);
-        }
-        let (regions, position) = (Span::of(start..self.region_lists.len()), Position::default());
-        let data = OperationData { name, operands, results, properties, attrs, regions, loc, offset, position };
+        let spare_results = vacancy.map_or_else(Values::default, |vacancy| self[vacancy].results);
+        let results = self.add_results(operation, result_types, spare_results);
+        let (first_region, position) = (self.adopt_regions(operation, regions), Position::default());
+        let data = OperationData { name, operands, results, properties, attrs, first_region, loc, offset, position };
         match self.operations.get_mut(operation.index()) {
             Some(vacancy) => *vacancy = data,
             None => self.operations.push(data),
         }
         operation
+    }
+
+    /// `spare` are the results of the erased operation that had this id.
+    #[inline(always)]
+    fn add_results(&mut self, operation: Operation, types: &[Type], spare: Values) -> Values {
+        if types.len() <= spare.len() {
+            let results = spare.slice(0..types.len());
+            results.iter().zip(types).for_each(|(result, &ty)| self.set_type(result, ty));
+            return results;
+        }
+        let start = self.values.len();
+        for &ty in types {
+            self.add_value(Owner::Operation(operation), ty);
+        }
+        Values(Span::of(start..self.values.len()))
+    }
+
+    /// Returns the first.
+    #[inline(always)]
+    fn adopt_regions(&mut self, operation: Operation, regions: &[Region]) -> Option<Region> {
+        let (&first, start) = (regions.first()?, self.region_lists.len());
+        for &region in regions {
+            self.regions[region.index()].parent = Some(operation);
+            self.region_lists.push(region);
+        }
+        self.regions[first.index()].siblings = Span::of(start..self.region_lists.len());
+        Some(first)
     }
 
     #[inline(always)]
@@ -151,7 +176,9 @@ impl Ir {
 
     #[inline]
     pub fn regions(&self, operation: Operation) -> &[Region] {
-        &self.region_lists[self[operation].regions.range()]
+        self[operation]
+            .first_region
+            .map_or(&[], |first| &self.region_lists[self.regions[first.index()].siblings.range()])
     }
 
     /// The blocks that a terminator may branch to.

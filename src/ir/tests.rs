@@ -90,6 +90,13 @@ impl Trial {
         self.put(self.ir.entry_block(self.ir.root).unwrap(), copy);
     }
 
+    /// The results of erased operations are gone afterwards, unless they are still used.
+    fn reclaim(&mut self) {
+        let Self { ir, operands, values, .. } = self;
+        values.retain(|&value| ir.is_used(value) || ir.producer(value).is_none_or(|made| operands.contains_key(&made)));
+        ir.reclaim_erased();
+    }
+
     fn edit(&mut self) {
         let known = Vec::from_iter(self.operands.keys().copied());
         let choice = if known.is_empty() { 0 } else { self.random.below(12) };
@@ -134,7 +141,7 @@ impl Trial {
                 self.ir.set_operand(operation, 0, value);
                 self.operands.get_mut(&operation).unwrap()[0] = value;
             }
-            10 => self.ir.reclaim_erased(),
+            10 => self.reclaim(),
             _ => {
                 let block = self.some_block();
                 self.values.push(self.ir.add_argument(block, Type::TOKEN, Loc::UNKNOWN));
@@ -186,25 +193,27 @@ fn random_edits_keep_uses_parents_and_order_consistent() {
 fn new_entries_take_the_places_of_erased_ones_and_keep_nothing_of_them() {
     let mut ir = Ir::default();
     let outer = ir.entry_block(ir.root).unwrap();
-    let add_holder = |ir: &mut Ir| {
+    let add_holder = |ir: &mut Ir, result_types: &[Type]| {
         let (region, block) = ir.add_region_with_block();
         let inner = ir.create(Place::End(block), NewOperation::default());
-        let holder = ir.create(Place::End(outer), NewOperation { regions: &[region], ..Default::default() });
-        (holder, region, block, inner)
+        let holder =
+            ir.create(Place::End(outer), NewOperation { regions: &[region], result_types, ..Default::default() });
+        assert_eq!((ir.regions(holder), ir.result_types(holder)), (&[region][..], result_types));
+        (holder, ir[holder].results.at(0), region, block, inner)
     };
-    let old @ (holder, _, block, inner) = add_holder(&mut ir);
+    let old @ (holder, .., block, inner) = add_holder(&mut ir, &[Type::TOKEN; 2]);
     ir.add_argument(block, Type::TOKEN, Loc::UNKNOWN);
     ir.set_successors(inner, &[block]);
-    let (detached, .., held) = add_holder(&mut ir);
+    let (detached, .., held) = add_holder(&mut ir, &[Type::TOKEN]);
     ir.erase(holder);
     ir.detach(detached);
     // The second finds the same places, and must not offer them twice.
     ir.reclaim_erased();
     ir.reclaim_erased();
-    assert_eq!(add_holder(&mut ir), old);
+    assert_eq!(add_holder(&mut ir, &[Type::CONTROL]), old);
     assert!(ir.arguments(block).is_empty() && ir.successors(inner).is_empty());
     let count = ir.operation_count();
-    assert_ne!(add_holder(&mut ir).2, block);
+    assert_ne!(add_holder(&mut ir, &[Type::TOKEN]).3, block);
     assert_eq!((ir.operation_count(), ir.parent(held)), (count + 2, Some(detached)));
 }
 

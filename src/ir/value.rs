@@ -177,11 +177,13 @@ impl Ir {
         self.replace_uses_where(old, new, |_, _| true);
     }
 
-    pub fn replace_uses_where(&mut self, old: Value, new: Value, applies: impl Fn(&Self, Use) -> bool) {
+    /// `applies` is asked about the user.
+    pub fn replace_uses_where(&mut self, old: Value, new: Value, applies: impl Fn(&Self, Operation) -> bool) {
         let mut next = self.values[old.index()].first_use.filter(|_| old != new);
         while let Some(slot) = next {
-            next = self.use_links[slot.index()].next;
-            if applies(self, self.use_at(slot)) {
+            let link = self.use_links[slot.index()];
+            next = link.next;
+            if applies(self, link.user) {
                 self.unlink(slot);
                 self.link(slot, new);
             }

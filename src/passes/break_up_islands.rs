@@ -21,6 +21,7 @@ pub const PASS: Pass = Pass {
 
 fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     let analysis = Analysis::of(ir, context);
+    let has_stateful_control_flow = ir.all_made().any(|operation| is_stateful_control_flow(ir, operation));
     let plan = |ir: &Ir, function| {
         let graph = whole_graph(ir, function)?;
         let large = Vec::from_iter(islands_of(ir, graph).filter(|&island| wrapped(ir, island).is_none()));
@@ -37,7 +38,9 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
             }
         }
         added_controls.into_iter().for_each(|(user, controls)| add_controls(ir, user, controls));
-        fetch_stateful_control_flow(ir, graph);
+        if has_stateful_control_flow {
+            fetch_stateful_control_flow(ir, graph);
+        }
         Ok(())
     })
 }
@@ -57,15 +60,17 @@ fn break_up(
     added_controls: &mut HashMap<Operation, Vec<Value>>,
 ) -> Result<()> {
     let operations: Vec<Operation> = ir.body_before_terminator(island).collect();
-    let (firsts, lasts) = firsts_and_lasts(ir, order, island, &operations);
+    let (firsts, lasts) = firsts_and_lasts(ir, order, &operations);
     let entry = entry_controls(ir, aim, island)?;
     let entry = join(ir, aim, entry, island);
     let mut ends = Vec::new();
     for (index, operation) in operations.into_iter().enumerate() {
         let own_island = |&earlier: &Operation| control(ir, ir.parent(earlier).expect("it was given an island"));
-        let controls =
-            if firsts[index] { entry.clone() } else { order.predecessors(operation).iter().map(own_island).collect() };
-        let own = isolate(ir, operation, &controls, Place::Before(island));
+        let controls = match firsts[index] {
+            true => &entry,
+            false => &order.predecessors(operation).iter().map(own_island).collect(),
+        };
+        let own = isolate(ir, operation, controls, Place::Before(island));
         ends.extend(lasts[index].then(|| control(ir, own)));
     }
     let done = join(ir, aim, ends, island)[0];
@@ -82,21 +87,22 @@ fn break_up(
 
 /// For each operation, whether it must wait for what the island waited for, and whether what waited for
 /// the island must wait for it. The others are covered by those that they follow or precede.
-fn firsts_and_lasts(ir: &Ir, order: &Order, island: Operation, operations: &[Operation]) -> (Vec<bool>, Vec<bool>) {
-    let is_inside = |&operation: &Operation| ir.block_of(operation) == ir.entry_block(island);
-    let is_first = |&operation: &Operation| {
-        let mut producers = ir.operands(operation).iter().filter_map(|&operand| ir.producer(operand));
-        order.predecessors(operation).is_empty()
-            && (is_stateful_control_flow(ir, operation) || !producers.any(|producer| is_inside(&producer)))
-    };
-    let awaited: HashSet<Operation> =
-        operations.iter().flat_map(|&operation| order.predecessors(operation)).copied().collect();
-    let is_last = |&operation: &Operation| {
-        let mut users = ir[operation].results.iter().flat_map(|result| ir.users(result));
-        let is_used = users.any(|user| is_inside(&user) && ir.next(user).is_some());
-        !awaited.contains(&operation) && (is_stateful_control_flow(ir, operation) || !is_used)
-    };
-    (operations.iter().map(is_first).collect(), operations.iter().map(is_last).collect())
+fn firsts_and_lasts(ir: &Ir, order: &Order, operations: &[Operation]) -> (Vec<bool>, Vec<bool>) {
+    let positions: HashMap<Operation, u32> = operations.iter().copied().zip(0..).collect();
+    let position = |operation| positions.get(&operation).map(|&position| position as usize);
+    let is_stateful = Vec::from_iter(operations.iter().map(|&operation| is_stateful_control_flow(ir, operation)));
+    let (mut firsts, mut lasts) = (vec![true; operations.len()], vec![true; operations.len()]);
+    for (later, &operation) in operations.iter().enumerate() {
+        for &predecessor in order.predecessors(operation) {
+            firsts[later] = false;
+            position(predecessor).into_iter().for_each(|earlier| lasts[earlier] = false);
+        }
+        for earlier in ir.operands(operation).iter().filter_map(|&operand| position(ir.producer(operand)?)) {
+            firsts[later] &= is_stateful[later];
+            lasts[earlier] &= is_stateful[earlier];
+        }
+    }
+    (firsts, lasts)
 }
 
 /// The island's controls, and those of the islands whose outputs it only passes on.

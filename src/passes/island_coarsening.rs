@@ -68,9 +68,11 @@ fn merges(ir: &Ir, graph: Operation) -> Vec<Merge> {
     let mut edges = Vec::with_capacity(2 * items.len());
     for (user, &item) in (0..).zip(&items) {
         ir.walk(item, &mut |inner| {
-            let producers = ir.operands(inner).iter().filter_map(|&operand| ir.producer(operand));
-            let in_graph = producers.filter(|&producer| ir.block_of(producer) == ir.block_of(item));
-            edges.extend(in_graph.map(|producer| (positions[&producer], user)));
+            for &operand in ir.operands(inner) {
+                if let Some(&producer) = ir.producer(operand).and_then(|producer| positions.get(&producer)) {
+                    edges.push((producer, user));
+                }
+            }
         });
     }
     let is_island = Vec::from_iter(items.iter().map(|&item| ir[item].name == ISLAND));
@@ -180,26 +182,27 @@ fn apply(ir: &mut Ir, aim: Aim, Merge { islands, anchor }: Merge) {
             ir.put(Place::End(block), inner);
         }
     }
-    let is_merging = |ir: &Ir, operation| ir.ancestor_in(graph_block, operation).is_none();
+    let is_merging = |ir: &Ir, user| ir.block_of(user) == Some(block) || ir.ancestor_in(graph_block, user).is_none();
     let (mut controls, mut seen) = (Vec::new(), HashSet::default());
-    let (mut outputs, mut yielded): (Vec<Value>, Vec<Value>) = Default::default();
-    for &island in &islands {
+    let (mut outputs, mut yielded, mut old_controls): (Vec<Value>, Vec<Value>, Vec<Value>) = Default::default();
+    for island in islands {
         let is_outside = |&&control: &&Value| ir.defining_block(control).is_some();
         controls.extend(ir.operands(island).iter().filter(is_outside).filter(|&&control| seen.insert(control)));
         let end = end_of(ir, island);
         for index in 0..ir.operands(end).len() {
             let (inner, output) = (ir.operands(end)[index], ir[island].results.at(index));
-            ir.replace_uses_where(output, inner, |ir, found| is_merging(ir, found.user));
+            ir.replace_uses_where(output, inner, is_merging);
             if ir.is_used(output) {
                 outputs.push(output);
                 yielded.push(inner);
             }
         }
+        old_controls.extend(Some(control(ir, island)).filter(|&control| ir.is_used(control)));
+        ir.erase(island);
     }
     ir.create(Place::End(block), NewOperation { name: YIELD, operands: &yielded, ..merged });
     let result_types = &[ir.types_of_each(&yielded), vec![Type::CONTROL]].concat();
     let merged = ir.replace(place, NewOperation { operands: &controls, result_types, regions: &[region], ..merged });
     outputs.into_iter().zip(ir[merged].results.iter()).for_each(|(old, new)| ir.replace_uses(old, new));
-    islands.iter().for_each(|&island| ir.erase(island));
-    islands.into_iter().for_each(|island| ir.replace_uses(control(ir, island), control(ir, merged)));
+    old_controls.into_iter().for_each(|old| ir.replace_uses(old, control(ir, merged)));
 }

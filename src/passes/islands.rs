@@ -30,7 +30,7 @@ pub fn isolate(ir: &mut Ir, operation: Operation, controls: &[Value], place: Pla
     ir.put(place, island);
     let end = end_of(ir, island);
     for (inner, outer) in ir[operation].results.iter().zip(ir[island].results.iter()) {
-        ir.replace_uses_where(inner, outer, |_, found| found.user != end);
+        ir.replace_uses_where(inner, outer, |_, user| user != end);
     }
     island
 }
@@ -108,7 +108,7 @@ fn split_island(ir: &mut Ir, island: Operation, aim: Aim) {
         ir.replace_uses(old, waits_for[0]);
     } else if ir.users(old).any(|user| ir[user].name != FETCH) {
         let all_done = no_op_after(ir, aim, &controls, island);
-        ir.replace_uses_where(old, all_done, |ir, found| ir[found.user].name != FETCH);
+        ir.replace_uses_where(old, all_done, |ir, user| ir[user].name != FETCH);
     }
     dissolve(ir, island);
 }

@@ -21,7 +21,7 @@ pub fn merge(ir: &mut Ir, first: Operation, mut islands: Vec<Operation>, aim: Ai
     let mut escaping = Vec::new();
     for &island in &islands {
         for (inner, outer) in ir[wrapped(ir, island)?].results.iter().zip(ir[island].results.iter()) {
-            ir.replace_uses_where(outer, inner, |ir, found| is_member(ir.ancestor_in(graph_block, found.user)));
+            ir.replace_uses_where(outer, inner, |ir, user| is_member(ir.ancestor_in(graph_block, user)));
             escaping.extend(ir.is_used(outer).then_some((inner, outer)));
         }
     }
