@@ -74,6 +74,7 @@ impl Verifier<'_> {
     }
 
     /// The block of the region at `index`, which must have exactly one, and that not empty. `name` is the region's.
+    #[inline(always)]
     pub fn only_block(&self, operation: Operation, index: usize, name: &str) -> Result<Block> {
         let Some(block) = self.ir.only_block(self.ir.regions(operation)[index]) else {
             let message = format!("region #{index} ('{name}') failed to verify constraint: region with 1 blocks");
@@ -83,6 +84,7 @@ impl Verifier<'_> {
     }
 
     /// Checks that `terminator` passes on values of exactly the types that `owner` promises.
+    #[inline(always)]
     pub fn same_types(&self, terminator: Operation, values: &[Value], promised: &[Type], owner: &str) -> Result<()> {
         if values.len() != promised.len() {
             let message = format!("has {} operands, but {owner} returns {}", values.len(), promised.len());

@@ -1,6 +1,5 @@
 //! Regions, their blocks, and the blocks' arguments.
 
-use super::value::Owner;
 use super::{Block, Ir, Loc, Operation, Region, Span, Type, Value, narrow};
 
 #[derive(Clone, Debug, Default)]
@@ -47,7 +46,7 @@ impl Ir {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_region_with_block(&mut self) -> (Region, Block) {
         let (region, block) = (self.add_region(), self.add_block());
         self.append_block(region, block);
@@ -135,8 +134,8 @@ impl Ir {
             self.argument_lists.extend_from_within(old.range());
             start = moved_start;
         }
-        self.arguments.push(ArgumentData { block, position, loc });
-        let value = self.add_value(Owner::Argument(narrow(self.arguments.len() - 1)), ty);
+        let value = self.add_value(None, ty);
+        self.arguments.insert(value, ArgumentData { block, position, loc });
         self.argument_lists.push(value);
         self.blocks[block.index()].arguments = Span { start, len: position + 1 };
         value
@@ -144,21 +143,10 @@ impl Ir {
 
     /// The location of an argument, or of the operation that a result belongs to.
     pub fn location_of(&self, value: Value) -> Loc {
-        match self.values[value.index()].owner {
-            Owner::Operation(operation) => self[operation].loc,
-            Owner::Argument(index) => self.arguments[index as usize].loc,
-        }
+        self.producer(value).map_or_else(|| self.arguments[&value].loc, |operation| self[operation].loc)
     }
 
     pub fn set_argument_location(&mut self, argument: Value, loc: Loc) {
-        let index = self.argument_index(argument);
-        self.arguments[index].loc = loc;
-    }
-
-    fn argument_index(&self, argument: Value) -> usize {
-        match self.values[argument.index()].owner {
-            Owner::Argument(index) => index as usize,
-            Owner::Operation(_) => unreachable!("callers pass arguments"),
-        }
+        self.arguments.get_mut(&argument).expect("callers pass arguments").loc = loc;
     }
 }

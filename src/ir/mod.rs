@@ -130,6 +130,8 @@ impl Span {
 #[derive(Clone, Debug)]
 pub struct Ir {
     symbols: IndexSet<Box<str>, RandomState>,
+    /// By [`Symbol`]: whether an operation was made with it.
+    is_op: Vec<bool>,
     types: IndexSet<TypeData, RandomState>,
     attributes: IndexSet<AttributeData, RandomState>,
     locations: Vec<LocData>,
@@ -140,7 +142,7 @@ pub struct Ir {
     regions: Vec<RegionData>,
     region_lists: Vec<Region>,
     blocks: Vec<BlockData>,
-    arguments: Vec<ArgumentData>,
+    arguments: HashMap<Value, ArgumentData>,
     argument_lists: Vec<Value>,
     /// These two go by [`Value`].
     values: Vec<ValueData>,
@@ -168,8 +170,10 @@ impl Default for Ir {
 impl Ir {
     /// An empty module. The first symbols are `known_names`, which start with [`MODULE_NAME`].
     pub fn new<'a>(known_names: impl IntoIterator<Item = &'a str>) -> Self {
+        let symbols = IndexSet::from_iter(known_names.into_iter().map(Box::from));
         let mut ir = Self {
-            symbols: known_names.into_iter().map(Box::from).collect(),
+            is_op: vec![false; symbols.len()],
+            symbols,
             types: [TypeData::Control, TypeData::Token].into_iter().collect(),
             attributes: [AttributeData::Dict(Box::default())].into_iter().collect(),
             locations: vec![LocData::Unknown],
@@ -180,7 +184,7 @@ impl Ir {
             regions: Vec::new(),
             region_lists: Vec::new(),
             blocks: Vec::new(),
-            arguments: Vec::new(),
+            arguments: HashMap::default(),
             argument_lists: Vec::new(),
             values: Vec::new(),
             value_types: Vec::new(),
@@ -210,7 +214,10 @@ impl Ir {
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {
-        self.find_symbol(name).unwrap_or_else(|| Symbol(narrow(self.symbols.insert_full(name.into()).0)))
+        self.find_symbol(name).unwrap_or_else(|| {
+            self.is_op.push(false);
+            Symbol(narrow(self.symbols.insert_full(name.into()).0))
+        })
     }
 
     pub fn symbol_count(&self) -> usize {

@@ -3,13 +3,13 @@
 use std::ops::{Index, IndexMut};
 
 use super::layout::Position;
-use super::value::Owner;
 use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Type, Value, Values};
 
 /// It fills one cache line: a pass spends much of its time waiting for the users and producers of values.
 #[derive(Clone, Debug)]
 #[repr(align(64))]
 pub struct OperationData {
+    /// It stays as it was made, which [`Ir::ops_made`] relies on.
     pub name: Symbol,
     pub(super) operands: Span,
     pub results: Values,
@@ -62,6 +62,7 @@ impl Ir {
     #[inline]
     pub fn add_operation(&mut self, new: NewOperation) -> Operation {
         let NewOperation { name, operands, result_types, properties, attrs, regions, loc, offset } = new;
+        self.is_op[name.index()] = true;
         let vacancy = self.vacancies.operations(!result_types.is_empty()).pop();
         let operation = vacancy.unwrap_or_else(|| Operation::at(self.operations.len()));
         let operands = self.add_uses(operation, operands);
@@ -86,7 +87,7 @@ impl Ir {
         }
         let start = self.values.len();
         for &ty in types {
-            self.add_value(Owner::Operation(operation), ty);
+            self.add_value(Some(operation), ty);
         }
         Values(Span::of(start..self.values.len()))
     }
@@ -122,11 +123,9 @@ impl Ir {
         (0..self.operations.len()).map(Operation::at)
     }
 
-    /// The ops of [`Self::all_made`], each once.
+    /// The ops of all operations that were ever made, each once.
     pub fn ops_made(&self) -> impl Iterator<Item = Symbol> {
-        let mut is_made = vec![false; self.symbols.len()];
-        self.operations.iter().for_each(|operation| is_made[operation.name.index()] = true);
-        (0..).zip(is_made).filter_map(|(index, is_made)| is_made.then_some(Symbol(index)))
+        (0..).zip(&self.is_op).filter_map(|(index, is_op)| is_op.then_some(Symbol(index)))
     }
 
     /// The name of the operation's op, such as `tf.Relu`.

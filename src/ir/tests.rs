@@ -218,6 +218,14 @@ fn new_entries_take_the_places_of_erased_ones_and_keep_nothing_of_them() {
 }
 
 #[test]
+fn only_the_symbols_that_name_operations_are_ops() {
+    let mut ir = Ir::new([MODULE_NAME, "known.unused", "known.used"]);
+    let [known, _, new] = ["known.used", "key", "new.op"].map(|name| ir.symbol(name));
+    [new, known, new].into_iter().for_each(|op| _ = ir.add_operation(NewOperation::named(op)));
+    assert_eq!(Vec::from_iter(ir.ops_made()), [MODULE, known, new]);
+}
+
+#[test]
 fn many_insertions_at_one_place_stay_in_order() {
     let mut ir = Ir::default();
     let block = ir.entry_block(ir.root).unwrap();

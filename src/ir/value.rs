@@ -66,15 +66,9 @@ pub struct Use {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ValueData {
-    pub owner: Owner,
-    pub first_use: Option<Slot>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Owner {
-    Operation(Operation),
-    /// An index into the `arguments` of the [`Ir`].
-    Argument(u32),
+    /// `None` for an argument.
+    producer: Option<Operation>,
+    first_use: Option<Slot>,
 }
 
 /// An operand's place in the list of its value's uses.
@@ -87,8 +81,8 @@ pub(super) struct UseLink {
 
 impl Ir {
     #[inline]
-    pub(super) fn add_value(&mut self, owner: Owner, ty: Type) -> Value {
-        self.values.push(ValueData { owner, first_use: None });
+    pub(super) fn add_value(&mut self, producer: Option<Operation>, ty: Type) -> Value {
+        self.values.push(ValueData { producer, first_use: None });
         self.value_types.push(ty);
         Value(self.values.len() as u32 - 1)
     }
@@ -119,12 +113,10 @@ impl Ir {
 
     #[inline]
     pub fn source(&self, value: Value) -> Source {
-        match self.values[value.index()].owner {
-            Owner::Operation(operation) => {
-                Source::Result(operation, (value.0 - self[operation].results.0.start) as usize)
-            }
-            Owner::Argument(index) => {
-                let argument = &self.arguments[index as usize];
+        match self.producer(value) {
+            Some(operation) => Source::Result(operation, (value.0 - self[operation].results.0.start) as usize),
+            None => {
+                let argument = &self.arguments[&value];
                 Source::Argument(argument.block, argument.position as usize)
             }
         }
@@ -133,14 +125,15 @@ impl Ir {
     /// The operation that the value is a result of.
     #[inline]
     pub fn producer(&self, value: Value) -> Option<Operation> {
-        if let Owner::Operation(operation) = self.values[value.index()].owner { Some(operation) } else { None }
+        self.values[value.index()].producer
     }
 
     /// The block that the value is defined in. `None` for a result of an operation that is in none.
+    #[inline]
     pub fn defining_block(&self, value: Value) -> Option<Block> {
-        match self.source(value) {
-            Source::Result(operation, _) => self.block_of(operation),
-            Source::Argument(block, _) => Some(block),
+        match self.producer(value) {
+            Some(operation) => self.block_of(operation),
+            None => Some(self.arguments[&value].block),
         }
     }
 

@@ -10,6 +10,7 @@ use crate::dialect::verifier::Verifier;
 use crate::ir::{Operation, Sign, Type, TypeData};
 
 /// The last operation of a graph or an island.
+#[inline(always)]
 fn last_of_body(verifier: &Verifier, operation: Operation) -> Result<Operation> {
     let (ir, block) = (verifier.ir, verifier.only_block(operation, 0, "body")?);
     require!(verifier, operation, ir.arguments(block).is_empty(), "expects body without any arguments");
@@ -48,7 +49,7 @@ pub fn island(verifier: &Verifier, island: Operation) -> Result<()> {
 }
 
 /// Checks that the operands from `first` on are controls.
-#[inline]
+#[inline(always)]
 fn only_controls(verifier: &Verifier, operation: Operation, first: usize) -> Result<()> {
     for (index, &operand) in verifier.ir.operands(operation).iter().enumerate().skip(first) {
         let ty = verifier.ir.type_of(operand);
