@@ -13,11 +13,13 @@ pub struct NameMap<'a, T> {
 }
 
 struct Lists<T> {
-    /// A list grows by pages, and so without copying. One that no name is in takes no room.
-    by_stem: Vec<(u64, Vec<Option<Box<Page<T>>>>)>,
+    by_stem: Vec<(u64, List<T>)>,
     /// How many more pages the lists may get, which keeps a few large numbers from taking much memory.
     spare_pages: usize,
 }
+
+/// It grows by pages, and so without copying. A page that no name is in takes no room.
+type List<T> = Vec<Option<Box<Page<T>>>>;
 
 type Page<T> = [Option<T>; PAGE_LEN];
 
