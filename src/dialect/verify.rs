@@ -8,7 +8,7 @@ use super::verifier::{Rules, Verifier};
 use super::{func, tf_saved_model};
 use crate::base::error::{Error, Result, quoted};
 use crate::base::parallel;
-use crate::ir::{self, Block, Ir, Operation, Region, Symbol, SymbolTable, Value};
+use crate::ir::{self, Block, Ir, Operation, Region, Source, SymbolTable, Value};
 use crate::syntax::undominated;
 
 /// Errors carry the operation's byte offset.
@@ -19,10 +19,8 @@ pub fn verify(ir: &Ir, rules: Rules) -> Result<()> {
 
 fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) -> Result<()> {
     let symbols = &SymbolTable::of(ir, module);
-    let (verifier, parent) = (Verifier { ir, symbols, rules }, ir.parent(module).map(|parent| ir[parent].name));
-    let around = Walk { verifier, checks_saved_model, parent, branching: None, isolated: None };
-    around.own_rules(module)?;
-    let walk = Walk { parent: Some(ir::MODULE), ..around };
+    let walk = Walk { verifier: Verifier { ir, symbols, rules }, checks_saved_model, branching: None, isolated: None };
+    walk.own_rules(module)?;
     let members: Vec<Operation> = ir.body(module).collect();
     for &member in &members {
         if let Some(name) = ir.text_attr(member, "sym_name").filter(|name| symbols.get(name) != Some(member)) {
@@ -37,8 +35,6 @@ fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) ->
 struct Walk<'a> {
     verifier: Verifier<'a>,
     checks_saved_model: bool,
-    /// The op that the walk is directly inside.
-    parent: Option<Symbol>,
     /// The innermost region around the walk that has several blocks.
     branching: Option<&'a Branching<'a>>,
     /// The innermost operation around the walk whose regions may use no value from outside.
@@ -69,8 +65,7 @@ impl Walk<'_> {
     fn regions(&self, operation: Operation) -> Result<()> {
         let ir = self.verifier.ir;
         let is_isolated = definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated);
-        let isolated = if is_isolated { Some(operation) } else { self.isolated };
-        let inside = Walk { parent: Some(ir[operation].name), isolated, ..*self };
+        let inside = if is_isolated { &Walk { isolated: Some(operation), ..*self } } else { self };
         for &region in ir.regions(operation) {
             match ir.only_block(region) {
                 Some(block) => ir.operations(block).try_for_each(|inner| inside.operation(inner))?,
@@ -119,7 +114,7 @@ impl Walk<'_> {
         self.count(operation, *regions, ir.regions(operation).len(), "region")?;
         self.count(operation, *results, ir[operation].results.len(), "result")?;
         self.count(operation, *operands, ir.operands(operation).len(), "operand")?;
-        if !parents.is_empty() && !self.parent.is_some_and(|parent| parents.contains(&parent)) {
+        if !parents.is_empty() && !ir.parent(operation).is_some_and(|parent| parents.contains(&ir[parent].name)) {
             let names = Vec::from_iter(parents.iter().map(|&parent| &ir[parent])).join(", ");
             let kind = if parents.len() > 1 { "to be one of " } else { "" };
             return Err(verifier.error(operation, format!("expects parent op {kind}'{names}'")));
@@ -168,7 +163,10 @@ impl Walk<'_> {
     #[inline]
     fn dominates(&self, value: Value, user: Operation, index: usize) -> Result<()> {
         let ir = self.verifier.ir;
-        let (home, producer) = (ir.defining_block(value), ir.producer(value));
+        let (home, producer) = match ir.source(value) {
+            Source::Result(producer, _) => (ir.block_of(producer), Some(producer)),
+            Source::Argument(block, _) => (Some(block), None),
+        };
         let mut outer = user;
         let holds = loop {
             let Some((home, block)) = home.zip(ir.block_of(outer)) else { break false };

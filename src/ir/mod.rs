@@ -130,8 +130,6 @@ impl Span {
 #[derive(Clone, Debug)]
 pub struct Ir {
     symbols: IndexSet<Box<str>, RandomState>,
-    /// By [`Symbol`]: whether an operation was made with it.
-    is_op: Vec<bool>,
     types: IndexSet<TypeData, RandomState>,
     attributes: IndexSet<AttributeData, RandomState>,
     locations: Vec<LocData>,
@@ -170,10 +168,8 @@ impl Default for Ir {
 impl Ir {
     /// An empty module. The first symbols are `known_names`, which start with [`MODULE_NAME`].
     pub fn new<'a>(known_names: impl IntoIterator<Item = &'a str>) -> Self {
-        let symbols = IndexSet::from_iter(known_names.into_iter().map(Box::from));
         let mut ir = Self {
-            is_op: vec![false; symbols.len()],
-            symbols,
+            symbols: known_names.into_iter().map(Box::from).collect(),
             types: [TypeData::Control, TypeData::Token].into_iter().collect(),
             attributes: [AttributeData::Dict(Box::default())].into_iter().collect(),
             locations: vec![LocData::Unknown],
@@ -214,10 +210,7 @@ impl Ir {
     }
 
     pub fn symbol(&mut self, name: &str) -> Symbol {
-        self.find_symbol(name).unwrap_or_else(|| {
-            self.is_op.push(false);
-            Symbol(narrow(self.symbols.insert_full(name.into()).0))
-        })
+        self.find_symbol(name).unwrap_or_else(|| Symbol(narrow(self.symbols.insert_full(name.into()).0)))
     }
 
     pub fn symbol_count(&self) -> usize {

@@ -9,7 +9,6 @@ use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Ty
 #[derive(Clone, Debug)]
 #[repr(align(64))]
 pub struct OperationData {
-    /// It stays as it was made, which [`Ir::ops_made`] relies on.
     pub name: Symbol,
     pub(super) operands: Span,
     pub results: Values,
@@ -62,7 +61,6 @@ impl Ir {
     #[inline]
     pub fn add_operation(&mut self, new: NewOperation) -> Operation {
         let NewOperation { name, operands, result_types, properties, attrs, regions, loc, offset } = new;
-        self.is_op[name.index()] = true;
         let vacancy = self.vacancies.operations(!result_types.is_empty()).pop();
         let operation = vacancy.unwrap_or_else(|| Operation::at(self.operations.len()));
         let operands = self.add_uses(operation, operands);
@@ -123,9 +121,11 @@ impl Ir {
         (0..self.operations.len()).map(Operation::at)
     }
 
-    /// The ops of all operations that were ever made, each once.
+    /// The ops of [`Self::all_made`], each once.
     pub fn ops_made(&self) -> impl Iterator<Item = Symbol> {
-        (0..).zip(&self.is_op).filter_map(|(index, is_op)| is_op.then_some(Symbol(index)))
+        let mut is_made = vec![false; self.symbols.len()];
+        self.operations.iter().for_each(|operation| is_made[operation.name.index()] = true);
+        (0..).zip(is_made).filter_map(|(index, is_made)| is_made.then_some(Symbol(index)))
     }
 
     /// The name of the operation's op, such as `tf.Relu`.

@@ -129,11 +129,10 @@ impl Ir {
     }
 
     /// The block that the value is defined in. `None` for a result of an operation that is in none.
-    #[inline]
     pub fn defining_block(&self, value: Value) -> Option<Block> {
-        match self.producer(value) {
-            Some(operation) => self.block_of(operation),
-            None => Some(self.arguments[&value].block),
+        match self.source(value) {
+            Source::Result(operation, _) => self.block_of(operation),
+            Source::Argument(block, _) => Some(block),
         }
     }
 

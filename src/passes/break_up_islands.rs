@@ -10,7 +10,7 @@ use super::rewriter::for_each_function;
 use crate::base::error::{Error, Result};
 use crate::dialect::tf;
 use crate::dialect::tf_executor::{ISLAND, control, end_of, wrapped};
-use crate::ir::{Ir, Operation, Place, Symbol, Value};
+use crate::ir::{Ir, Operation, Place, Value};
 
 pub const PASS: Pass = Pass {
     name: "tf-executor-break-up-islands",
@@ -19,11 +19,9 @@ pub const PASS: Pass = Pass {
     run,
 };
 
-const CONTROL_FLOW: [Symbol; 3] = [tf::IF, tf::CASE, tf::WHILE];
-
 fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     let analysis = Analysis::of(ir, context);
-    let has_control_flow = ir.ops_made().any(|op| CONTROL_FLOW.contains(&op));
+    let has_stateful_control_flow = ir.all_made().any(|operation| is_stateful_control_flow(ir, operation));
     let plan = |ir: &Ir, function| {
         let graph = whole_graph(ir, function)?;
         let large = Vec::from_iter(islands_of(ir, graph).filter(|&island| wrapped(ir, island).is_none()));
@@ -40,7 +38,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
             }
         }
         added_controls.into_iter().for_each(|(user, controls)| add_controls(ir, user, controls));
-        if has_control_flow {
+        if has_stateful_control_flow {
             fetch_stateful_control_flow(ir, graph);
         }
         Ok(())
@@ -49,7 +47,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
 
 /// TensorFlow's runtime lets the results of these go on before their effects are done, and prunes them if unused.
 fn is_stateful_control_flow(ir: &Ir, operation: Operation) -> bool {
-    CONTROL_FLOW.contains(&ir[operation].name)
+    matches!(ir[operation].name, tf::IF | tf::CASE | tf::WHILE)
         && ir.attr(operation, "is_stateless").and_then(|flag| ir.bool(flag)) == Some(false)
 }
 

@@ -6,7 +6,7 @@ mod verify;
 
 use super::definition::{Count, Definition, ops};
 use super::{builtin, tf};
-use crate::ir::{Ir, NewOperation, Operation, Type, Value};
+use crate::ir::{Ir, NewOperation, Operation, Place, Type, Value};
 use crate::syntax::{Form, NameResults};
 
 /// An op that routes tensors. It takes at least `operands`.
@@ -123,8 +123,7 @@ pub fn wrap(ir: &mut Ir, inner: Operation, controls: &[Value]) -> Operation {
         _ => (&results.to_vec(), &[ir.types_of(results), &[Type::CONTROL]].concat()),
     };
     let terminator = ir.add_operation(NewOperation { operands, ..ir.made_from(inner, YIELD) });
-    ir.detach(inner);
-    ir.append(block, inner);
+    ir.put(Place::End(block), inner);
     ir.append(block, terminator);
     ir.add_operation(NewOperation {
         operands: controls,
