@@ -5,8 +5,6 @@ use super::{Block, Ir, Loc, Operation, Region, Span, Type, Value, narrow};
 #[derive(Clone, Debug, Default)]
 pub(super) struct RegionData {
     pub parent: Option<Operation>,
-    /// For the first region of an operation: all of them, in the `region_lists` of the [`Ir`].
-    pub siblings: Span,
     first: Option<Block>,
     last: Option<Block>,
 }
@@ -67,7 +65,7 @@ impl Ir {
     pub fn take_region(&mut self, region: Region) -> Region {
         let (taken, old) = (self.add_region(), &mut self.regions[region.index()]);
         let (first, last) = (old.first.take(), old.last.take());
-        self.regions[taken.index()] = RegionData { first, last, ..RegionData::default() };
+        self.regions[taken.index()] = RegionData { parent: None, first, last };
         let mut next = first;
         while let Some(block) = next {
             self.blocks[block.index()].region = Some(taken);
@@ -101,7 +99,7 @@ impl Ir {
     /// The first block of the operation's first region.
     #[inline]
     pub fn entry_block(&self, operation: Operation) -> Option<Block> {
-        self.first_block(self[operation].first_region?)
+        self.first_block(*self.regions(operation).first()?)
     }
 
     #[inline]
@@ -143,7 +141,7 @@ impl Ir {
 
     /// The location of an argument, or of the operation that a result belongs to.
     pub fn location_of(&self, value: Value) -> Loc {
-        self.producer(value).map_or_else(|| self.arguments[&value].loc, |operation| self[operation].loc)
+        self.producer(value).map_or_else(|| self.argument(value).loc, |operation| self[operation].loc)
     }
 
     pub fn set_argument_location(&mut self, argument: Value, loc: Loc) {

@@ -11,7 +11,8 @@ pub enum Place {
     End(Block),
 }
 
-/// Packed, so that it adds no padding to an operation.
+/// Positions are packed in an array of their own, so that a step along a block, or asking where another operation
+/// stands, seldom has to wait for memory.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(Rust, packed(4))]
 pub(super) struct Position {
@@ -28,7 +29,7 @@ const STRIDE: u64 = 1 << 24;
 impl Ir {
     #[inline]
     pub fn block_of(&self, operation: Operation) -> Option<Block> {
-        self[operation].position.block
+        self.positions[operation.index()].block
     }
 
     /// The operation whose region this one is in.
@@ -49,12 +50,12 @@ impl Ir {
 
     #[inline]
     pub fn next(&self, operation: Operation) -> Option<Operation> {
-        self[operation].position.next
+        self.positions[operation.index()].next
     }
 
     #[inline]
     pub fn previous(&self, operation: Operation) -> Option<Operation> {
-        self[operation].position.previous
+        self.positions[operation.index()].previous
     }
 
     #[inline]
@@ -70,7 +71,7 @@ impl Ir {
     /// Sorts the operations of one block in their order. It holds until the block is next changed.
     #[inline]
     pub fn rank(&self, operation: Operation) -> u64 {
-        self[operation].position.rank
+        self.positions[operation.index()].rank
     }
 
     /// Both must be in one block.
@@ -152,13 +153,13 @@ impl Ir {
         let mut rank = STRIDE;
         match previous {
             Some(previous) => {
-                let before = &mut self[previous].position;
+                let before = &mut self.positions[previous.index()];
                 before.next = Some(operation);
                 rank += before.rank;
             }
             None => data.first = Some(operation),
         }
-        self[operation].position = Position { block: Some(block), previous, next: None, rank };
+        self.positions[operation.index()] = Position { block: Some(block), previous, next: None, rank };
     }
 
     /// Inserts the operation, or moves it if it is in a block already. `place` must not name it.
@@ -172,12 +173,12 @@ impl Ir {
             Place::End(block) => (block, self.last(block), None),
         };
         let Some(next) = next else { return self.append(block, operation) };
-        self[next].position.previous = Some(operation);
+        self.positions[next.index()].previous = Some(operation);
         match previous {
-            Some(previous) => self[previous].position.next = Some(operation),
+            Some(previous) => self.positions[previous.index()].next = Some(operation),
             None => self.blocks[block.index()].first = Some(operation),
         }
-        self[operation].position = Position { block: Some(block), previous, next: Some(next), rank: 0 };
+        self.positions[operation.index()] = Position { block: Some(block), previous, next: Some(next), rank: 0 };
         self.rank_from(operation, previous.map_or(0, |previous| self.rank(previous)));
     }
 
@@ -196,21 +197,21 @@ impl Ir {
         let mut next = Some(first);
         for place in 1..=count {
             let operation = next.expect("they were counted");
-            self[operation].position.rank = floor + place * step;
+            self.positions[operation.index()].rank = floor + place * step;
             next = self.next(operation);
         }
     }
 
     /// Takes the operation out of its block, if it is in one. It keeps its operands and its uses.
     pub fn detach(&mut self, operation: Operation) {
-        let Position { block, previous, next, .. } = std::mem::take(&mut self[operation].position);
+        let Position { block, previous, next, .. } = std::mem::take(&mut self.positions[operation.index()]);
         let Some(block) = block else { return };
         match previous {
-            Some(previous) => self[previous].position.next = next,
+            Some(previous) => self.positions[previous.index()].next = next,
             None => self.blocks[block.index()].first = next,
         }
         match next {
-            Some(next) => self[next].position.previous = previous,
+            Some(next) => self.positions[next.index()].previous = previous,
             None => self.blocks[block.index()].last = previous,
         }
     }

@@ -35,6 +35,7 @@ pub use types::{FLOAT_TYPES, Sign, TF_TYPES, TypeData};
 pub use value::{Source, Use, Values};
 
 use self::block::{ArgumentData, BlockData, RegionData};
+use self::layout::Position;
 use self::operation::OperationData;
 use self::vacancies::Vacancies;
 use self::value::{UseLink, ValueData};
@@ -135,7 +136,9 @@ pub struct Ir {
     locations: Vec<LocData>,
     location_lists: Vec<Loc>,
     location_text: Vec<u8>,
+    /// These two go by [`Operation`].
     operations: Vec<OperationData>,
+    positions: Vec<Position>,
     successors: HashMap<Operation, Box<[Block]>>,
     regions: Vec<RegionData>,
     region_lists: Vec<Region>,
@@ -176,6 +179,7 @@ impl Ir {
             location_lists: Vec::new(),
             location_text: Vec::new(),
             operations: Vec::new(),
+            positions: Vec::new(),
             successors: HashMap::default(),
             regions: Vec::new(),
             region_lists: Vec::new(),
@@ -200,6 +204,7 @@ impl Ir {
         // Most nodes are three operations in one block, with three values and up to four operands.
         let each = nodes + nodes / 8;
         self.operations.reserve(2 * nodes + each);
+        self.positions.reserve(2 * nodes + each);
         self.regions.reserve(each);
         self.region_lists.reserve(each);
         self.blocks.reserve(each);
@@ -213,8 +218,9 @@ impl Ir {
         self.find_symbol(name).unwrap_or_else(|| Symbol(narrow(self.symbols.insert_full(name.into()).0)))
     }
 
-    pub fn symbol_count(&self) -> usize {
-        self.symbols.len()
+    /// The text of each symbol, in their order.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.symbols.iter().map(|symbol| &**symbol)
     }
 
     pub fn find_symbol(&self, name: &str) -> Option<Symbol> {

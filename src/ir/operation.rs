@@ -5,9 +5,7 @@ use std::ops::{Index, IndexMut};
 use super::layout::Position;
 use super::{Attribute, Block, Ir, Loc, Operation, Region, Slot, Span, Symbol, Type, Value, Values};
 
-/// It fills one cache line: a pass spends much of its time waiting for the users and producers of values.
 #[derive(Clone, Debug)]
-#[repr(align(64))]
 pub struct OperationData {
     pub name: Symbol,
     pub(super) operands: Span,
@@ -15,15 +13,11 @@ pub struct OperationData {
     /// The dictionary in `<{}>`. Text may have any attribute in either, so read with [`Ir::attr`].
     pub properties: Attribute,
     pub attrs: Attribute,
-    /// It knows the others.
-    pub(super) first_region: Option<Region>,
+    pub(super) regions: Span,
     pub loc: Loc,
     /// Where the operation, or the one that it was made from, is in the text.
     pub offset: usize,
-    pub(super) position: Position,
 }
-
-const _: () = assert!(size_of::<OperationData>() == 64);
 
 /// What an operation is made from.
 #[derive(Clone, Copy, Default)]
@@ -58,7 +52,7 @@ impl Ir {
     }
 
     /// Makes an operation that is in no block.
-    #[inline]
+    #[inline(always)]
     pub fn add_operation(&mut self, new: NewOperation) -> Operation {
         let NewOperation { name, operands, result_types, properties, attrs, regions, loc, offset } = new;
         let vacancy = self.vacancies.operations(!result_types.is_empty()).pop();
@@ -66,11 +60,14 @@ impl Ir {
         let operands = self.add_uses(operation, operands);
         let spare_results = vacancy.map_or_else(Values::default, |vacancy| self[vacancy].results);
         let results = self.add_results(operation, result_types, spare_results);
-        let (first_region, position) = (self.adopt_regions(operation, regions), Position::default());
-        let data = OperationData { name, operands, results, properties, attrs, first_region, loc, offset, position };
+        let regions = self.adopt_regions(operation, regions);
+        let data = OperationData { name, operands, results, properties, attrs, regions, loc, offset };
         match self.operations.get_mut(operation.index()) {
             Some(vacancy) => *vacancy = data,
-            None => self.operations.push(data),
+            None => {
+                self.operations.push(data);
+                self.positions.push(Position::default());
+            }
         }
         operation
     }
@@ -90,16 +87,10 @@ impl Ir {
         Values(Span::of(start..self.values.len()))
     }
 
-    /// Returns the first.
     #[inline(always)]
-    fn adopt_regions(&mut self, operation: Operation, regions: &[Region]) -> Option<Region> {
-        let (&first, start) = (regions.first()?, self.region_lists.len());
-        for &region in regions {
-            self.regions[region.index()].parent = Some(operation);
-            self.region_lists.push(region);
-        }
-        self.regions[first.index()].siblings = Span::of(start..self.region_lists.len());
-        Some(first)
+    fn adopt_regions(&mut self, operation: Operation, regions: &[Region]) -> Span {
+        regions.iter().for_each(|region| self.regions[region.index()].parent = Some(operation));
+        Span::push(&mut self.region_lists, regions.iter().copied())
     }
 
     #[inline(always)]
@@ -175,9 +166,7 @@ impl Ir {
 
     #[inline]
     pub fn regions(&self, operation: Operation) -> &[Region] {
-        self[operation]
-            .first_region
-            .map_or(&[], |first| &self.region_lists[self.regions[first.index()].siblings.range()])
+        &self.region_lists[self[operation].regions.range()]
     }
 
     /// The blocks that a terminator may branch to.

@@ -32,7 +32,7 @@ impl Ir {
                 self.reclaim_operation(operation);
             }
         }
-        self.successors.retain(|&branch, _| self.operations[branch.index()].position.block.is_some());
+        self.successors.retain(|&branch, _| self.positions[branch.index()].block.is_some());
     }
 
     /// What was only detached may still be in a list of uses, by itself or by what it holds.
@@ -48,12 +48,8 @@ impl Ir {
     fn reclaim_operation(&mut self, operation: Operation) {
         let has_results = !self[operation].results.is_empty();
         self.vacancies.operations(has_results).push(operation);
-        if let Some(first) = self[operation].first_region.take() {
-            self.regions[first.index()]
-                .siblings
-                .range()
-                .for_each(|index| self.reclaim_region(self.region_lists[index]));
-        }
+        let regions = std::mem::take(&mut self[operation].regions);
+        regions.range().for_each(|index| self.reclaim_region(self.region_lists[index]));
     }
 
     fn reclaim_region(&mut self, region: Region) {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::block::ArgumentData;
 use super::{Block, Ir, Operation, Slot, Span, Type, Value};
 
 /// Values that were made together, as an operation's results are.
@@ -116,10 +117,16 @@ impl Ir {
         match self.producer(value) {
             Some(operation) => Source::Result(operation, (value.0 - self[operation].results.0.start) as usize),
             None => {
-                let argument = &self.arguments[&value];
+                let argument = self.argument(value);
                 Source::Argument(argument.block, argument.position as usize)
             }
         }
+    }
+
+    /// Few values are arguments, so this stays out of its callers.
+    #[inline(never)]
+    pub(super) fn argument(&self, value: Value) -> &ArgumentData {
+        &self.arguments[&value]
     }
 
     /// The operation that the value is a result of.
@@ -129,10 +136,11 @@ impl Ir {
     }
 
     /// The block that the value is defined in. `None` for a result of an operation that is in none.
+    #[inline]
     pub fn defining_block(&self, value: Value) -> Option<Block> {
-        match self.source(value) {
-            Source::Result(operation, _) => self.block_of(operation),
-            Source::Argument(block, _) => Some(block),
+        match self.producer(value) {
+            Some(operation) => self.block_of(operation),
+            None => Some(self.argument(value).block),
         }
     }
 

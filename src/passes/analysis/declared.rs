@@ -27,8 +27,8 @@ pub struct Judge {
 
 impl Judge {
     pub fn new(ir: &Ir, context: &Context) -> Self {
-        let (mut registry, mut ops) = (context.registry.clone(), vec![None; ir.symbol_count()]);
-        ir.ops_made().for_each(|op| ops[op.index()] = ir[op].strip_prefix("tf.").map(|name| registry.get(name)));
+        let mut registry = context.registry.clone();
+        let ops = ir.symbols().map(|symbol| symbol.strip_prefix("tf.").map(|name| registry.get(name))).collect();
         Self { aim: context.aim, symbols: SymbolTable::of(ir, ir.root), ops }
     }
 
