@@ -55,16 +55,13 @@ impl Names {
         let (counters, is_generic) = (Counters::default(), style.generic);
         let (used, latest_stems) = (Vec::new(), [PLAIN; 2]);
         let mut namer = Namer { ir, grammar, is_generic, names, counters, stem_numbers, latest_stems, is_used, used };
-        let mut pending: Vec<(Region, Counters)> = Vec::new();
-        namer.add_regions(ir.root, &mut pending);
+        let mut pending = Vec::from_iter(ir.regions(ir.root).iter().map(|&region| (region, counters)));
         while let Some((region, outer)) = pending.pop() {
             if !is_generic {
                 namer.go_back_to(outer);
             }
-            namer.region(region);
-            for block in ir.blocks(region) {
-                ir.operations(block).for_each(|operation| namer.add_regions(operation, &mut pending));
-            }
+            let inner = namer.region(region);
+            pending.extend(inner.into_iter().map(|region| (region, namer.counters)));
         }
         namer.names
     }
@@ -113,11 +110,11 @@ struct Namer<'a> {
 impl Namer<'_> {
     /// A region that the custom form leaves out needs no names, unless it has regions inside.
     #[inline]
-    fn add_regions(&self, operation: Operation, pending: &mut Vec<(Region, Counters)>) {
+    fn add_regions(&self, operation: Operation, regions: &mut Vec<Region>) {
         let ir = self.ir;
         let abbreviated = self.grammar.form(ir[operation].name).abbreviated.filter(|_| !self.is_generic);
         if abbreviated.and_then(|shown| shown(ir, operation)).is_none_or(|inner| !ir.regions(inner).is_empty()) {
-            pending.extend(ir.regions(operation).iter().map(|&region| (region, self.counters)));
+            regions.extend(ir.regions(operation));
         }
     }
 
@@ -126,15 +123,20 @@ impl Namer<'_> {
         self.counters = outer;
     }
 
-    fn region(&mut self, region: Region) {
-        let ir = self.ir;
+    /// Names its values, and returns the regions directly inside it that need names.
+    fn region(&mut self, region: Region) -> Vec<Region> {
+        let (ir, mut inner) = (self.ir, Vec::new());
         for (number, block) in (0..).zip(ir.blocks(region)) {
             self.names.blocks.extend((number > 0).then_some((block, number)));
             for &argument in ir.arguments(block) {
                 self.group(argument.into(), if number == 0 { ARGUMENT } else { PLAIN });
             }
-            ir.operations(block).for_each(|operation| self.results(operation));
+            for operation in ir.operations(block) {
+                self.results(operation);
+                self.add_regions(operation, &mut inner);
+            }
         }
+        inner
     }
 
     fn results(&mut self, operation: Operation) {
