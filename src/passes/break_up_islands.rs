@@ -19,9 +19,11 @@ pub const PASS: Pass = Pass {
     run,
 };
 
+const IS_STATELESS: &str = "is_stateless";
+
 fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     let analysis = Analysis::of(ir, context);
-    let has_stateful_control_flow = ir.all_made().any(|operation| is_stateful_control_flow(ir, operation));
+    let may_have_control_flow = ir.has_key(|key| key == IS_STATELESS);
     let plan = |ir: &Ir, function| {
         let graph = whole_graph(ir, function)?;
         let large = Vec::from_iter(islands_of(ir, graph).filter(|&island| wrapped(ir, island).is_none()));
@@ -38,7 +40,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
             }
         }
         added_controls.into_iter().for_each(|(user, controls)| add_controls(ir, user, controls));
-        if has_stateful_control_flow {
+        if may_have_control_flow {
             fetch_stateful_control_flow(ir, graph);
         }
         Ok(())
@@ -48,7 +50,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
 /// TensorFlow's runtime lets the results of these go on before their effects are done, and prunes them if unused.
 fn is_stateful_control_flow(ir: &Ir, operation: Operation) -> bool {
     matches!(ir[operation].name, tf::IF | tf::CASE | tf::WHILE)
-        && ir.attr(operation, "is_stateless").and_then(|flag| ir.bool(flag)) == Some(false)
+        && ir.attr(operation, IS_STATELESS).and_then(|flag| ir.bool(flag)) == Some(false)
 }
 
 /// `added_controls` gathers what the island's users must wait for.
@@ -59,20 +61,9 @@ fn break_up(
     island: Operation,
     added_controls: &mut HashMap<Operation, Vec<Value>>,
 ) -> Result<()> {
-    let operations: Vec<Operation> = ir.body_before_terminator(island).collect();
-    let (firsts, lasts) = firsts_and_lasts(ir, order, &operations);
     let entry = entry_controls(ir, aim, island)?;
     let entry = join(ir, aim, entry, island);
-    let mut ends = Vec::new();
-    for (index, operation) in operations.into_iter().enumerate() {
-        let own_island = |&earlier: &Operation| control(ir, ir.parent(earlier).expect("it was given an island"));
-        let controls = match firsts[index] {
-            true => &entry,
-            false => &order.predecessors(operation).iter().map(own_island).collect(),
-        };
-        let own = isolate(ir, operation, controls, Place::Before(island));
-        ends.extend(lasts[index].then(|| control(ir, own)));
-    }
+    let ends = isolate_all(ir, order, island, &entry);
     let done = join(ir, aim, ends, island)[0];
     ir.replace_uses(control(ir, island), done);
     let graph_block = ir.block_of(island).expect("it is in a graph");
@@ -85,24 +76,35 @@ fn break_up(
     Ok(())
 }
 
-/// For each operation, whether it must wait for what the island waited for, and whether what waited for
-/// the island must wait for it. The others are covered by those that they follow or precede.
-fn firsts_and_lasts(ir: &Ir, order: &Order, operations: &[Operation]) -> (Vec<bool>, Vec<bool>) {
-    let positions: HashMap<Operation, u32> = operations.iter().copied().zip(0..).collect();
-    let position = |operation| positions.get(&operation).map(|&position| position as usize);
-    let is_stateful = Vec::from_iter(operations.iter().map(|&operation| is_stateful_control_flow(ir, operation)));
-    let (mut firsts, mut lasts) = (vec![true; operations.len()], vec![true; operations.len()]);
-    for (later, &operation) in operations.iter().enumerate() {
-        for &predecessor in order.predecessors(operation) {
-            firsts[later] = false;
-            position(predecessor).into_iter().for_each(|earlier| lasts[earlier] = false);
-        }
-        for earlier in ir.operands(operation).iter().filter_map(|&operand| position(ir.producer(operand)?)) {
-            firsts[later] &= is_stateful[later];
-            lasts[earlier] &= is_stateful[earlier];
-        }
+/// Moves each operation to an island of its own before `island`, and returns the controls of those that end it.
+///
+/// Where one operation follows another, by its data or its effects, the later need not wait for `entry` and the
+/// earlier does not end the island.
+fn isolate_all(ir: &mut Ir, order: &Order, island: Operation, entry: &[Value]) -> Vec<Value> {
+    let (block, end) = (ir.entry_block(island).expect("an island has a block"), end_of(ir, island));
+    let earlier_item = ir.previous(island);
+    let is_isolated = |ir: &Ir, item| {
+        ir.block_of(item) == ir.block_of(island) && earlier_item.is_none_or(|earlier| ir.is_before(earlier, item))
+    };
+    let is_inside = |ir: &Ir, user| user != end && ir.block_of(user) == Some(block);
+    let mut ends = Vec::new();
+    while let Some(operation) = ir.first(block).filter(|&first| first != end) {
+        let is_ordered_by_data = !is_stateful_control_flow(ir, operation);
+        let producers = || ir.operands(operation).iter().filter_map(|&operand| ir.producer(operand));
+        let users = || ir[operation].results.iter().flat_map(|result| ir.users(result));
+        let takes_data = is_ordered_by_data && producers().any(|producer| is_isolated(ir, producer));
+        let gives_data = is_ordered_by_data && users().any(|user| is_inside(ir, user));
+        let own_island = |&earlier: &Operation| control(ir, ir.parent(earlier).expect("it was given an island"));
+        let controls = match order.predecessors(operation) {
+            [] if !takes_data => entry,
+            predecessors => &Vec::from_iter(predecessors.iter().map(own_island)),
+        };
+        let own = isolate(ir, operation, controls, Place::Before(island));
+        ends.extend((!gives_data).then(|| control(ir, own)));
     }
-    (firsts, lasts)
+    // The controls in use are those of predecessors.
+    ends.retain(|&control| !ir.is_used(control));
+    ends
 }
 
 /// The island's controls, and those of the islands whose outputs it only passes on.

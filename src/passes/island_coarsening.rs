@@ -22,19 +22,23 @@ pub const PASS: Pass = Pass {
 };
 
 fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
-    let mut graphs: HashMap<Operation, Vec<Operation>> = HashMap::default();
+    // For each function, the operations of each of its graphs.
+    let mut bodies: HashMap<Operation, Vec<Vec<Operation>>> = HashMap::default();
     for function in Vec::from_iter(func::functions(ir)) {
-        let mut found = ir.innermost_first(function, |operation| ir[operation].name == GRAPH);
-        found.retain(|&graph| may_move_controls(ir, context, function, graph));
-        for &graph in &found {
+        let mut graphs = ir.innermost_first(function, |operation| ir[operation].name == GRAPH);
+        graphs.retain(|&graph| may_move_controls(ir, context, function, graph));
+        for &graph in &graphs {
             // Where nothing is fetched, TensorFlow is left with an empty island.
             if context.aim == Aim::SameBytes || !ir.operands(end_of(ir, graph)).is_empty() {
                 gather_fetched(ir, graph);
             }
         }
-        graphs.insert(function, found);
+        bodies.insert(function, graphs.into_iter().map(|graph| ir.body(graph).collect()).collect());
     }
-    let plan = |ir: &Ir, function| Ok(Vec::from_iter(graphs[&function].iter().flat_map(|&graph| merges(ir, graph))));
+    let positions = positions_in(ir, bodies.values().flatten());
+    let plan = |ir: &Ir, function| {
+        Ok(Vec::from_iter(bodies[&function].iter().flat_map(|items| merges(ir, items, &positions))))
+    };
     for_each_function(ir, plan, |ir, _, merges| {
         merges.into_iter().for_each(|merge| apply(ir, context.aim, merge));
         Ok(())
@@ -54,6 +58,15 @@ fn gather_fetched(ir: &mut Ir, graph: Operation) {
     ir.set_operands(fetch, &ir[island].results.slice(0..data.len() + controls.len().min(1)).to_vec());
 }
 
+/// By operation: its position in the one of `bodies` that has it, and 0 if none does.
+fn positions_in<'a>(ir: &Ir, bodies: impl Iterator<Item = &'a Vec<Operation>>) -> Vec<u32> {
+    let mut positions = vec![0; ir.operation_count()];
+    for (position, item) in bodies.flat_map(|items| (0..).zip(items)) {
+        positions[item.index()] = position;
+    }
+    positions
+}
+
 /// Islands that become one.
 struct Merge {
     /// In the order that their operations will have.
@@ -62,20 +75,18 @@ struct Merge {
     anchor: Operation,
 }
 
-fn merges(ir: &Ir, graph: Operation) -> Vec<Merge> {
-    let items: Vec<Operation> = ir.body(graph).collect();
-    let positions: HashMap<Operation, u32> = items.iter().copied().zip(0..).collect();
-    let mut edges = Vec::with_capacity(2 * items.len());
-    for (user, &item) in (0..).zip(&items) {
+/// `items` are the operations of one graph.
+fn merges(ir: &Ir, items: &[Operation], positions: &[u32]) -> Vec<Merge> {
+    // A producer may also be inside an item, or in another graph.
+    let position = |item: Operation| Some(positions[item.index()]).filter(|&at| items.get(at as usize) == Some(&item));
+    let (mut edges, mut is_island) = (Vec::with_capacity(2 * items.len()), Vec::with_capacity(items.len()));
+    for (user, &item) in (0..).zip(items) {
+        is_island.push(ir[item].name == ISLAND);
         ir.walk(item, &mut |inner| {
-            for &operand in ir.operands(inner) {
-                if let Some(&producer) = ir.producer(operand).and_then(|producer| positions.get(&producer)) {
-                    edges.push((producer, user));
-                }
-            }
+            let producers = ir.operands(inner).iter().filter_map(|&operand| position(ir.producer(operand)?));
+            edges.extend(producers.map(|producer| (producer, user)));
         });
     }
-    let is_island = Vec::from_iter(items.iter().map(|&item| ir[item].name == ISLAND));
     let mut groups = Groups::new(items.len());
     while groups.join_first_users(&mut edges, &is_island) | groups.join_last_producers(&mut edges, &is_island) {}
     let merged = (0..items.len() as u32).filter(|&anchor| groups.has_several(anchor));
