@@ -9,7 +9,7 @@ use super::pass::{Aim, Context, Pass};
 use super::rewriter::for_each_function;
 use crate::base::error::{Error, Result};
 use crate::dialect::tf;
-use crate::dialect::tf_executor::{ISLAND, control, end_of, wrapped};
+use crate::dialect::tf_executor::{GRAPH, ISLAND, control, end_of, wrapped};
 use crate::ir::{Ir, Operation, Place, Value};
 
 pub const PASS: Pass = Pass {
@@ -69,6 +69,11 @@ fn break_up(
     let graph_block = ir.block_of(island).expect("it is in a graph");
     for user in ir[island].results.iter().flat_map(|output| ir.users(output)) {
         let item = ir.ancestor_in(graph_block, user).expect("a user is in the graph");
+        // TensorFlow forgets the users in an inner graph.
+        let mut around = ir.ancestors(user).take_while(|&outer| outer != item);
+        if aim == Aim::SameBytes && around.any(|outer| ir[outer].name == GRAPH) {
+            continue;
+        }
         let controls = added_controls.entry(item).or_default();
         controls.extend((controls.last() != Some(&done)).then_some(done));
     }

@@ -30,3 +30,28 @@ func.func @branches(%x: tensor<f32>) -> tensor<f32> {
   }
   return %y : tensor<f32>
 }
+
+// A use in an inner graph does not wait for the rest of the island that it takes from. One in another region does.
+func.func @inner_graph(%x: tensor<f32>, %p: tensor<i1>) -> tensor<f32> {
+  %y = tf_executor.graph {
+    %first, %first_done = tf_executor.island {
+      %neg = "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+      %unused = "tf.Abs"(%neg) : (tensor<f32>) -> tensor<f32>
+      tf_executor.yield %neg : tensor<f32>
+    }
+    %inner, %inner_done = tf_executor.island {
+      %fetched = tf_executor.graph {
+        %sin, %sin_done = tf_executor.island wraps "tf.Sin"(%first) : (tensor<f32>) -> tensor<f32>
+        tf_executor.fetch %sin : tensor<f32>
+      }
+      tf_executor.yield %fetched : tensor<f32>
+    }
+    %chosen, %chosen_done = tf_executor.island wraps "tf.IfRegion"(%p) ({
+      "tf.Yield"(%first) : (tensor<f32>) -> ()
+    }, {
+      "tf.Yield"(%inner) : (tensor<f32>) -> ()
+    }) {is_stateless = true} : (tensor<i1>) -> tensor<f32>
+    tf_executor.fetch %chosen : tensor<f32>
+  }
+  return %y : tensor<f32>
+}
