@@ -41,3 +41,23 @@ func.func @unknown(%a: !variable, %b: !variable, %size: tensor<i32>) {
   "tf.AssignVariableOp"(%b, %x) : (!variable, tensor<f32>) -> ()
   return
 }
+
+// In a loop's condition only handles count: the first loop has no effect, and the second uses just %a.
+func.func @conditions(%a: !variable, %b: !variable, %x: tensor<f32>, %shape: tensor<0xi32>) {
+  "tf.AssignVariableOp"(%b, %x) : (!variable, tensor<f32>) -> ()
+  "tf.WhileRegion"() ({
+    %noise = "tf.RandomStandardNormal"(%shape) : (tensor<0xi32>) -> tensor<f32>
+    %again = "tf.Less"(%noise, %x) : (tensor<f32>, tensor<f32>) -> tensor<i1>
+    "tf.Yield"(%again) : (tensor<i1>) -> ()
+  }, {
+    "tf.Yield"() : () -> ()
+  }) {is_stateless = false} : () -> ()
+  "tf.WhileRegion"() ({
+    %again = "tf.Acme"(%a) : (!variable) -> tensor<i1>
+    "tf.Yield"(%again) : (tensor<i1>) -> ()
+  }, {
+    "tf.Yield"() : () -> ()
+  }) {is_stateless = false} : () -> ()
+  %old = "tf.ReadVariableOp"(%a) : (!variable) -> tensor<f32>
+  return
+}

@@ -7,6 +7,7 @@ use super::declared::Judge;
 use super::history::{Branches, History};
 use super::resource::{Accesses, Resource};
 use super::summary::Summaries;
+use crate::dialect::tf::WHILE_REGION;
 use crate::dialect::tf_executor::{FETCH, YIELD};
 use crate::ir::{Ir, Operation, Region};
 use crate::ops::Access;
@@ -34,7 +35,7 @@ impl Order {
     ) -> Self {
         let order = Self { aliases: Aliases::of(ir, judge, summaries, function), steps: HashMap::default() };
         let mut sequencer = Sequencer { ir, judge, summaries, branches, order };
-        sequencer.region(ir.regions(function)[0]);
+        sequencer.region(ir.regions(function)[0], false);
         sequencer.order
     }
 
@@ -64,14 +65,17 @@ struct Sequencer<'a> {
 
 impl Sequencer<'_> {
     /// Orders the region, and returns what its operations do, apart from the terminators.
-    fn region(&mut self, region: Region) -> Accesses {
+    fn region(&mut self, region: Region, is_in_condition: bool) -> Accesses {
         let (ir, outside_groups) = (self.ir, Branches::new());
         let (mut history, mut all) = (History::default(), Accesses::default());
         history.carries_all_reads = self.judge.aim == Aim::SameModel;
         for operation in ir.blocks(region).flat_map(|block| ir.operations(block)) {
             let mut held = Accesses::default();
-            ir.regions(operation).iter().for_each(|&inner| _ = held.add_all(&self.region(inner)));
-            let accesses = self.accesses(operation, held);
+            for (index, &inner) in ir.regions(operation).iter().enumerate() {
+                let is_condition = ir[operation].name == WHILE_REGION && index == 0;
+                held.add_all(&self.region(inner, is_in_condition || is_condition));
+            }
+            let accesses = self.accesses(operation, held, is_in_condition);
             // For TensorFlow any operation outside a group ends it, even a cast that a pass has put there.
             if !self.branches.is_empty() && (!accesses.is_empty() || self.judge.aim == Aim::SameBytes) {
                 history.move_to(self.branches.get(&operation).unwrap_or(&outside_groups));
@@ -87,7 +91,7 @@ impl Sequencer<'_> {
     }
 
     /// `held` is what the operations in its regions do.
-    fn accesses(&self, operation: Operation, held: Accesses) -> Accesses {
+    fn accesses(&self, operation: Operation, held: Accesses, is_in_condition: bool) -> Accesses {
         let Self { ir, judge, summaries, .. } = *self;
         // The end of a graph or an island waits for all effects.
         if matches!(ir[operation].name, FETCH | YIELD) {
@@ -99,8 +103,12 @@ impl Sequencer<'_> {
         } else if judge.holds_effects_only(ir, operation) {
             return held;
         }
-        let (mut accesses, declared) =
-            (summaries.accesses_without_handles(ir, judge, operation), judge.declared(ir, operation));
+        let mut accesses = match judge.aim {
+            // In a loop's condition TensorFlow sees only the handles.
+            Aim::SameBytes if is_in_condition => Accesses::default(),
+            _ => summaries.accesses_without_handles(ir, judge, operation),
+        };
+        let declared = judge.declared(ir, operation);
         let values = ir.operands(operation).iter().copied().chain(ir[operation].results.iter());
         let declared_accesses: HashMap<_, Access> =
             declared.handles.iter().fold(HashMap::default(), |mut all, &(value, _, access)| {
