@@ -36,11 +36,13 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
         bodies.insert(function, graphs.into_iter().map(|graph| ir.body(graph).collect()).collect());
     }
     let positions = positions_in(ir, bodies.values().flatten());
-    let plan = |ir: &Ir, function| {
-        Ok(Vec::from_iter(bodies[&function].iter().flat_map(|items| merges(ir, items, &positions))))
-    };
-    for_each_function(ir, plan, |ir, _, merges| {
-        merges.into_iter().for_each(|merge| apply(ir, context.aim, merge));
+    // Merging in an inner graph can drop uses of the outer one's islands, so only the first is planned ahead.
+    let plan = |ir: &Ir, function| Ok(bodies[&function].first().map(|items| merges(ir, items, &positions)));
+    for_each_function(ir, plan, |ir, function, mut planned| {
+        for items in &bodies[&function] {
+            let merges = planned.take().unwrap_or_else(|| merges(ir, items, &positions));
+            merges.into_iter().for_each(|merge| apply(ir, context.aim, merge));
+        }
         Ok(())
     })
 }
@@ -77,8 +79,9 @@ struct Merge {
 
 /// `items` are the operations of one graph.
 fn merges(ir: &Ir, items: &[Operation], positions: &[u32]) -> Vec<Merge> {
-    // A producer may also be inside an item, or in another graph.
-    let position = |item: Operation| Some(positions[item.index()]).filter(|&at| items.get(at as usize) == Some(&item));
+    // A producer may also be inside an item, in another graph, or newer than `positions`.
+    let position =
+        |item: Operation| positions.get(item.index()).copied().filter(|&at| items.get(at as usize) == Some(&item));
     let (mut edges, mut is_island) = (Vec::with_capacity(2 * items.len()), Vec::with_capacity(items.len()));
     for (user, &item) in (0..).zip(items) {
         is_island.push(ir[item].name == ISLAND);

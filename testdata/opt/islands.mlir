@@ -55,3 +55,20 @@ func.func @inner_graph(%x: tensor<f32>, %p: tensor<i1>) -> tensor<f32> {
   }
   return %y : tensor<f32>
 }
+
+// The inner graph is coarsened first. That drops its unused output, and with it all that joins the outer islands.
+func.func @dropped_use(%x: tensor<f32>) -> tensor<f32> {
+  %y = tf_executor.graph {
+    %neg, %neg_done = tf_executor.island wraps "tf.Neg"(%x) : (tensor<f32>) -> tensor<f32>
+    %inner, %inner_done = tf_executor.island {
+      %fetched = tf_executor.graph {
+        %unused, %passed_on = tf_executor.island { tf_executor.yield %neg : tensor<f32> }
+        %sin, %sin_done = tf_executor.island(%passed_on) wraps "tf.Sin"(%x) : (tensor<f32>) -> tensor<f32>
+        tf_executor.fetch %sin : tensor<f32>
+      }
+      tf_executor.yield %fetched : tensor<f32>
+    }
+    tf_executor.fetch %inner : tensor<f32>
+  }
+  return %y : tensor<f32>
+}
