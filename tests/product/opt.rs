@@ -105,3 +105,25 @@ fn two_large_islands_are_joined_by_one_node() {
 fn reads_overlap_and_a_write_waits_for_them() {
     assert_eq!(opt("-tf-test-side-effect-analysis -verify-diagnostics side_effects.mlir -o /dev/null", "").text(), "");
 }
+
+#[test]
+fn a_loop_inside_a_region_keeps_its_control_results() {
+    let text = r#"
+        func.func @body(%go: tensor<i1>, %v: !variable) -> (tensor<i1>, !variable) {
+          "tf.AssignVariableOp"(%v, %go) : (!variable, tensor<i1>) -> ()
+          return %go, %v : tensor<i1>, !variable
+        }
+        func.func @again(%go: tensor<i1>, %v: !variable) -> tensor<i1> { return %go : tensor<i1> }
+        func.func @main(%go: tensor<i1>, %v: !variable) { MAIN return }"#;
+    let the_loop = r#"%r:2 = "tf.While"(%go, %v) {body = @body, cond = @again, is_stateless = false}
+        : (tensor<i1>, !variable) -> (tensor<i1>, !variable)"#;
+    let in_branch = r#""tf.IfRegion"(%go) ({ LOOP "tf.Yield"() : () -> () }, { "tf.Yield"() : () -> () })
+        {is_stateless = false} : (tensor<i1>) -> ()"#;
+    let is_changed = |main: &str| {
+        let module = text.replace("MAIN", main).replace("!variable", "tensor<!tf_type.resource>");
+        let islands = opt("-tf-functional-to-executor-conversion -tf-executor-break-up-islands", &module).text();
+        opt("-tf-executor-convert-control-to-data-outputs", &islands).text() != islands
+    };
+    assert!(is_changed(the_loop));
+    assert!(!is_changed(&in_branch.replace("LOOP", the_loop)));
+}
