@@ -29,10 +29,14 @@ PIPELINES: dict[str, Callable[[int], str]] = {
 }
 
 
+def run(command: Path, pipeline: str, modules: list[str]) -> subprocess.CompletedProcess[str]:
+    words = [str(command), "-split-input-file", *pipeline.split()]
+    return subprocess.run(words, input=MARKER.join(modules), capture_output=True, text=True, check=False)
+
+
 def outputs(command: Path, pipeline: str, modules: list[str]) -> list[str | None]:
     """One for each module: empty if it is refused, and None if the command crashes on it."""
-    words = [str(command), "-split-input-file", *pipeline.split()]
-    result = subprocess.run(words, input=MARKER.join(modules), capture_output=True, text=True, check=False)
+    result = run(command, pipeline, modules)
     if result.returncode >= 0:
         return [part.strip() for part in result.stdout.split(MARKER)]
     if len(modules) == 1:
@@ -42,11 +46,17 @@ def outputs(command: Path, pipeline: str, modules: list[str]) -> list[str | None
 
 
 def agrees(reference: Path, ours: Path, pipeline: str, modules: list[str]) -> bool:
+    """Leaves out the modules that TensorFlow breaks: it crashes, or makes an island wait for itself."""
+    differing, broken = [], 0
     theirs = outputs(reference, pipeline, modules)
-    cases = zip(modules, theirs, outputs(ours, pipeline, modules), strict=True)
-    differing = [module for module, expected, found in cases if found is None or expected not in (found, None)]
-    refused, crashed = theirs.count(""), theirs.count(None)
-    print(f"{pipeline}: {len(differing)} of {len(modules)} differ; TensorFlow refuses {refused}, crashes on {crashed}")
+    for module, expected, found in zip(modules, theirs, outputs(ours, pipeline, modules), strict=True):
+        if found is not None and found == expected:
+            continue
+        if found and (expected is None or "does not dominate" in run(reference, pipeline, [module]).stderr):
+            broken += 1
+        else:
+            differing.append(module)
+    print(f"{pipeline}: {len(differing)} of {len(modules)} differ; TensorFlow breaks {broken}")
     if differing:
         print(min(differing, key=len))
     return not differing

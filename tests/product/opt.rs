@@ -127,3 +127,20 @@ fn a_loop_inside_a_region_keeps_its_control_results() {
     assert!(is_changed(the_loop));
     assert!(!is_changed(&in_branch.replace("LOOP", the_loop)));
 }
+
+#[test]
+fn an_island_that_reads_anything_and_writes_one_variable_does_not_wait_for_itself() {
+    let text = r#"!variable = tensor<!tf_type.resource>
+        func.func @main(%go: tensor<i1>, %known: !variable) {
+          %unknown = "tf.Acme"() : () -> !variable
+          "tf.IfRegion"(%go) ({
+            %x = "tf.ReadVariableOp"(%unknown) : (!variable) -> tensor<f32>
+            "tf.AssignVariableOp"(%known, %x) : (!variable, tensor<f32>) -> ()
+            "tf.Yield"() : () -> ()
+          }, { "tf.Yield"() : () -> () }) {is_stateless = false} : (tensor<i1>) -> ()
+          return
+        }"#;
+    let passes = "-tf-functional-to-executor-conversion -tf-executor-split-into-island-per-op \
+                  -tf-executor-update-control-dependencies";
+    assert_has(&opt(passes, text).text(), r#"%control_0 = tf_executor.island(%control) wraps "tf.IfRegion""#);
+}
