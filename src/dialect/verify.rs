@@ -8,7 +8,7 @@ use super::verifier::{Rules, Verifier};
 use super::{func, tf_saved_model};
 use crate::base::error::{Error, Result, quoted};
 use crate::base::parallel;
-use crate::ir::{self, Block, Ir, Operation, Region, Symbol, SymbolTable, Value};
+use crate::ir::{self, Block, Ir, Operation, Region, SymbolTable, Value};
 use crate::syntax::undominated;
 
 /// Errors carry the operation's byte offset.
@@ -20,7 +20,7 @@ pub fn verify(ir: &Ir, rules: Rules) -> Result<()> {
 fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) -> Result<()> {
     let symbols = &SymbolTable::of(ir, module);
     let walk = Walk { verifier: Verifier { ir, symbols, rules }, checks_saved_model, branching: None, isolated: None };
-    walk.own_rules(module, ir.parent(module).map(|parent| ir[parent].name))?;
+    walk.own_rules(module)?;
     let members: Vec<Operation> = ir.body(module).collect();
     for &member in &members {
         if let Some(name) = ir.text_attr(member, "sym_name").filter(|name| symbols.get(name) != Some(member)) {
@@ -28,7 +28,7 @@ fn module(ir: &Ir, module: Operation, rules: Rules, checks_saved_model: bool) ->
         }
     }
     let nodes = ir.operation_count() / 3;
-    parallel::for_nodes(nodes, || parallel::try_map(members, |member| walk.operation(member, ir::MODULE))).map(drop)
+    parallel::for_nodes(nodes, || parallel::try_map(members, |member| walk.operation(member))).map(drop)
 }
 
 #[derive(Clone, Copy)]
@@ -48,14 +48,13 @@ struct Branching<'a> {
 }
 
 impl Walk<'_> {
-    /// `parent` is the op of the operation around it.
     #[inline(always)]
-    fn operation(&self, operation: Operation, parent: Symbol) -> Result<()> {
+    fn operation(&self, operation: Operation) -> Result<()> {
         let ir = self.verifier.ir;
         if ir[operation].name == ir::MODULE {
             return module(ir, operation, self.verifier.rules, self.checks_saved_model);
         }
-        self.own_rules(operation, Some(parent))?;
+        self.own_rules(operation)?;
         for (index, &operand) in ir.operands(operation).iter().enumerate() {
             self.dominates(operand, operation, index)?;
         }
@@ -64,16 +63,16 @@ impl Walk<'_> {
 
     #[inline(never)]
     fn regions(&self, operation: Operation) -> Result<()> {
-        let (ir, op) = (self.verifier.ir, self.verifier.ir[operation].name);
-        let is_isolated = definition(op).is_some_and(|definition| definition.form.is_isolated);
+        let ir = self.verifier.ir;
+        let is_isolated = definition(ir[operation].name).is_some_and(|definition| definition.form.is_isolated);
         let inside = if is_isolated { &Walk { isolated: Some(operation), ..*self } } else { self };
         for &region in ir.regions(operation) {
             match ir.only_block(region) {
-                Some(block) => ir.operations(block).try_for_each(|inner| inside.operation(inner, op))?,
+                Some(block) => ir.operations(block).try_for_each(|inner| inside.operation(inner))?,
                 None => inside.branching_region(operation, region)?,
             }
         }
-        if op == func::FUNC {
+        if ir[operation].name == func::FUNC {
             let mut ends = ir.blocks(ir.regions(operation)[0]).filter_map(|block| ir.last(block));
             ends.try_for_each(|last| func::verify_end(&self.verifier, last))?;
         }
@@ -85,8 +84,7 @@ impl Walk<'_> {
         ir.blocks(region).try_for_each(|block| self.ends_in_terminator(owner, block))?;
         let branching = Branching { region, dominators: Dominators::of(ir, region), outer: self.branching };
         let inside = Walk { branching: Some(&branching), ..*self };
-        let mut operations = ir.blocks(region).flat_map(|block| ir.operations(block));
-        operations.try_for_each(|inner| inside.operation(inner, ir[owner].name))
+        ir.blocks(region).flat_map(|block| ir.operations(block)).try_for_each(|inner| inside.operation(inner))
     }
 
     /// An op that we do not know may be one.
@@ -101,7 +99,7 @@ impl Walk<'_> {
     }
 
     #[inline(always)]
-    fn own_rules(&self, operation: Operation, parent: Option<Symbol>) -> Result<()> {
+    fn own_rules(&self, operation: Operation) -> Result<()> {
         let (verifier, ir) = (&self.verifier, self.verifier.ir);
         if self.checks_saved_model {
             tf_saved_model::verify_attributes(verifier, operation)?;
@@ -116,7 +114,7 @@ impl Walk<'_> {
         self.count(operation, *regions, ir.regions(operation).len(), "region")?;
         self.count(operation, *results, ir[operation].results.len(), "result")?;
         self.count(operation, *operands, ir.operands(operation).len(), "operand")?;
-        if !parents.is_empty() && !parent.is_some_and(|parent| parents.contains(&parent)) {
+        if !parents.is_empty() && !ir.parent(operation).is_some_and(|parent| parents.contains(&ir[parent].name)) {
             let names = Vec::from_iter(parents.iter().map(|&parent| &ir[parent])).join(", ");
             let kind = if parents.len() > 1 { "to be one of " } else { "" };
             return Err(verifier.error(operation, format!("expects parent op {kind}'{names}'")));

@@ -165,7 +165,7 @@ impl Ir {
 
     /// Whether any dictionary, in use or not, has a key that `wanted` takes.
     pub fn has_key(&self, wanted: impl Fn(&str) -> bool) -> bool {
-        let is_wanted = Vec::from_iter(self.symbols.iter().map(|symbol| wanted(symbol)));
+        let is_wanted = Vec::from_iter(self.symbols().map(wanted));
         let has_one = |entries: &[(Symbol, Attribute)]| entries.iter().any(|(key, _)| is_wanted[key.index()]);
         self.attributes.iter().any(|attribute| matches!(attribute, AttributeData::Dict(entries) if has_one(entries)))
     }
