@@ -192,6 +192,10 @@ impl Ir {
         self.text(self.attr(operation, key)?)
     }
 
+    pub fn flag_attr(&self, operation: Operation, key: &str) -> Option<bool> {
+        self.bool(self.attr(operation, key)?)
+    }
+
     pub fn set_attr(&mut self, operation: Operation, key: &str, value: Attribute) {
         let OperationData { properties, attrs, .. } = self[operation];
         match self.lookup(properties, key) {

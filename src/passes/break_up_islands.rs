@@ -49,8 +49,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
 
 /// TensorFlow's runtime lets the results of these go on before their effects are done, and prunes them if unused.
 fn is_stateful_control_flow(ir: &Ir, operation: Operation) -> bool {
-    matches!(ir[operation].name, tf::IF | tf::CASE | tf::WHILE)
-        && ir.attr(operation, IS_STATELESS).and_then(|flag| ir.bool(flag)) == Some(false)
+    matches!(ir[operation].name, tf::IF | tf::CASE | tf::WHILE) && ir.flag_attr(operation, IS_STATELESS) == Some(false)
 }
 
 /// `added_controls` gathers what the island's users must wait for.

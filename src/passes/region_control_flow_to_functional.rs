@@ -182,7 +182,7 @@ fn only_call(ir: &Ir, region: Region, is_condition: bool) -> Option<(String, Vec
     let call = ir
         .previous(taker)
         .filter(|&call| ir[call].name == func::CALL && ir[call].results.iter().eq(taken.iter().copied()))?;
-    let truncates = |cast| ir.attr(cast, "Truncate").and_then(|flag| ir.bool(flag)) == Some(true);
+    let truncates = |cast| ir.flag_attr(cast, "Truncate") == Some(true);
     let mut before = ir.operations(block).take_while(|&operation| operation != call);
     if !before.all(|cast| ir[cast].name == tf::CAST && !truncates(cast)) {
         return None;

@@ -54,6 +54,11 @@ pub fn callee_keys(ir: &Ir, operation: Operation) -> &'static [&'static str] {
     }
 }
 
+/// Whether the operation's region at `index` is the condition of a loop.
+pub fn is_loop_condition(ir: &Ir, operation: Operation, index: usize) -> bool {
+    ir[operation].name == WHILE_REGION && index == 0
+}
+
 /// An op of the dialect that has several outputs names its results after them.
 pub(super) fn name_results(ir: &Ir, operation: Operation, name: &mut dyn FnMut(usize, &str)) {
     let Some(op) = ir.op_name(operation).strip_prefix("tf.").and_then(crate::ops::builtin) else { return };

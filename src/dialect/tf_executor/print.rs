@@ -119,7 +119,7 @@ fn enter_clause(printer: &mut Printer, enter: Operation) {
         printer.put(" parallel_iterations ");
         printer.number(iterations);
     }
-    if ir.attr(enter, "is_constant").and_then(|value| ir.bool(value)) == Some(true) {
+    if ir.flag_attr(enter, "is_constant") == Some(true) {
         printer.put(" constant ");
     }
 }

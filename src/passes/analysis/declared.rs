@@ -53,7 +53,7 @@ impl Judge {
             Aim::SameBytes if op.dialect.is_some() => op.effects().is_declared_pure,
             Aim::SameBytes => !op.is_stateful() && op.is_known_to_mlir_tools(),
         };
-        is_pure_op || ir.attr(operation, "is_stateless").and_then(|flag| ir.bool(flag)) == Some(true)
+        is_pure_op || ir.flag_attr(operation, "is_stateless") == Some(true)
     }
 
     fn is_pure_outside_tf(&self, ir: &Ir, operation: Operation) -> bool {

@@ -7,7 +7,7 @@ use super::declared::Judge;
 use super::history::{Branches, History};
 use super::resource::{Accesses, Resource};
 use super::summary::Summaries;
-use crate::dialect::tf::WHILE_REGION;
+use crate::dialect::tf::is_loop_condition;
 use crate::dialect::tf_executor::{FETCH, YIELD};
 use crate::ir::{Ir, Operation, Region};
 use crate::ops::Access;
@@ -72,8 +72,7 @@ impl Sequencer<'_> {
         for operation in ir.blocks(region).flat_map(|block| ir.operations(block)) {
             let mut held = Accesses::default();
             for (index, &inner) in ir.regions(operation).iter().enumerate() {
-                let is_condition = ir[operation].name == WHILE_REGION && index == 0;
-                held.add_all(&self.region(inner, is_in_condition || is_condition));
+                held.add_all(&self.region(inner, is_in_condition || is_loop_condition(ir, operation, index)));
             }
             let accesses = self.accesses(operation, held, is_in_condition);
             // For TensorFlow any operation outside a group ends it, even a cast that a pass has put there.

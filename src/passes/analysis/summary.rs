@@ -132,9 +132,10 @@ impl Summaries {
             accesses.add_all(&Accesses::anything());
             return;
         }
-        let skipped = usize::from(ir[operation].name == tf::WHILE_REGION && judge.aim == Aim::SameBytes);
-        let blocks = ir.regions(operation).iter().skip(skipped).flat_map(|&region| ir.blocks(region));
-        blocks
+        let is_counted = |index| judge.aim == Aim::SameModel || !tf::is_loop_condition(ir, operation, index);
+        let counted = ir.regions(operation).iter().enumerate().filter(|&(index, _)| is_counted(index));
+        counted
+            .flat_map(|(_, &region)| ir.blocks(region))
             .flat_map(|block| ir.operations(block))
             .for_each(|inner| self.add_direct(ir, judge, inner, accesses, callees));
         declared.ambient.into_iter().for_each(|(resource, access)| _ = accesses.add(resource, access));

@@ -246,8 +246,7 @@ impl<'a> Lowerer<'a> {
         let entries = ir.entries(data.attrs).iter().chain(ir.entries(data.properties));
         let segments = |keys: [&str; 2]| ir.sizes(keys.into_iter().find_map(|key| ir.attr(operation, key))?);
         let mut node = finish(Draft {
-            is_stateless: is_composite
-                && ir.attr(operation, "is_stateless").and_then(|flag| ir.bool(flag)) == Some(true),
+            is_stateless: is_composite && ir.flag_attr(operation, "is_stateless") == Some(true),
             has_shape_invariant: is_composite && ir.attr(operation, "shape_invariant").is_some(),
             attrs: self.reader.attrs(entries.copied().filter(|&(key, _)| !is_set_aside(&ir[key])))?,
             segments: [

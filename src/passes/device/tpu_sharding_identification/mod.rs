@@ -35,7 +35,7 @@ fn run(ir: &mut Ir, context: &mut Context) -> Result<()> {
     let deciders = Deciders::find(ir, &symbols, &functions);
     for call in calls {
         let computation = Computation::of(ir, &symbols, call)?;
-        let uses_spmd = ir.attr(call, SPMD_KEY).and_then(|flag| ir.bool(flag)) == Some(true);
+        let uses_spmd = ir.flag_attr(call, SPMD_KEY) == Some(true);
         let (function, mut shardings) = (computation.function, computation.shardings(Some(&deciders), uses_spmd)?);
         // One program for all cores needs every tensor on every core. Otherwise each core gets its own.
         let is_on_one_core = uses_spmd && shardings.iter().flatten().any(Sharding::is_maximal);
