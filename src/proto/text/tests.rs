@@ -82,3 +82,34 @@ fn parsing_what_was_printed_is_the_identity() {
         assert_eq!(parse(&TENSOR_PROTO, text.as_bytes()).unwrap(), tensor.encode_to_vec(), "{text}");
     }
 }
+
+#[test]
+fn a_long_literal_is_read_whole_wherever_its_runs_are_cut() {
+    let spellings: [(&str, &[u8]); 7] = [
+        (r"\303", b"\xC3"),
+        (r"\\", b"\\"),
+        (r#"\""#, b"\""),
+        (r"\7x", b"\x07x"),
+        (r"\x4f", b"O"),
+        (r"\ud83d\ude00", "\u{1F600}".as_bytes()),
+        ("z", b"z"),
+    ];
+    let mut random = Random::new(2);
+    let mixed = Vec::from_iter((0..150_000).map(|_| spellings[random.below(spellings.len())]));
+    let uniform = spellings.map(|spelling| vec![spelling; 450_001 / spelling.0.len()]);
+    for pieces in uniform.into_iter().chain([mixed]) {
+        let (literal, value): (String, Vec<&[u8]>) = pieces.into_iter().unzip();
+        // On one line, the runs reach past the first literal into the second.
+        let text = format!(r#"string_val: "{literal}" string_val: "y{literal}""#);
+        let tensor: TensorProto = parse_embedded(&TENSOR_PROTO, text.as_bytes()).unwrap();
+        assert!(tensor.string_val == [value.concat(), [b"y", &value.concat()[..]].concat()], "{}", &literal[..20]);
+    }
+}
+
+#[test]
+fn the_first_error_in_a_long_literal_has_its_place() {
+    let run = r"\303".repeat(100_000);
+    assert_eq!(refusal(&format!(r"name: '{run}\q{run}\777'")), "1:400008: unknown escape in a string");
+    assert_eq!(refusal(&format!("name: '{run}\n{run}'")), "1:7: this string does not end on its line");
+    assert_eq!(refusal(&format!("name: '{run}")), "1:7: this string does not end on its line");
+}
