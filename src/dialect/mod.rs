@@ -6,7 +6,6 @@ pub mod cf;
 mod definition;
 mod dominance;
 pub mod func;
-mod nested_call;
 mod properties;
 pub mod stablehlo;
 mod table;

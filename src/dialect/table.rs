@@ -4,9 +4,7 @@ use std::io::{self, Write};
 use std::sync::LazyLock;
 
 use super::definition::{Count, Definition, Traits};
-use super::{
-    arith, builtin, cf, func, nested_call, stablehlo, tensor, tf, tf_device, tf_executor, tf_saved_model, tfg,
-};
+use super::{arith, builtin, cf, func, stablehlo, tensor, tf, tf_device, tf_executor, tf_saved_model, tfg};
 use crate::base::error::Result;
 use crate::ir::{Ir, Operation, Symbol};
 use crate::syntax::{self, Form, Grammar, Input, Style};
@@ -33,7 +31,7 @@ const OTHER: Definition = Definition {
     ..Definition::PLAIN
 };
 
-static BY_SYMBOL: LazyLock<Vec<Definition>> = LazyLock::new(|| nested_call::allow(DIALECTS.concat()));
+static BY_SYMBOL: LazyLock<Vec<Definition>> = LazyLock::new(|| DIALECTS.concat());
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
     Grammar::new(BY_SYMBOL.iter().map(|definition| definition.form).collect(), OTHER.form).with_open_dialect(tfg::NODE)

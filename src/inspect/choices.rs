@@ -31,7 +31,7 @@ macro_rules! words {
 }
 
 words! {
-    /// The rule that a [`Finding`](super::Finding) is about. `docs/inspect.md` describes each.
+    /// The rule that a [`Finding`](super::Finding) is about. `docs/check.md` describes each.
     FindingCode {
         BadAttribute = "bad-attribute",
         BadCall = "bad-call",

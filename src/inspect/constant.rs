@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::view::View;
-use super::{WeightsFormat, xla_modules};
+use super::{Statistics, WeightsFormat, xla_modules};
 use crate::base::error::{Error, Result, bail, nearest, quoted, quoted_list};
 use crate::graph::{Body, Function, Node, NodeId, split_port};
 use crate::model::Model;
@@ -37,26 +37,6 @@ pub struct Constant {
     tensor: Tensor,
     #[serde(skip)]
     is_module: bool,
-}
-
-/// Figures on the numbers of a tensor. Booleans count as 0 and 1, and complex numbers by modulus.
-#[derive(Clone, Debug, Default, Serialize)]
-#[non_exhaustive]
-pub struct Statistics {
-    /// The least finite value. This and the next three are `None` where no value is finite.
-    pub min: Option<f64>,
-    /// The greatest finite value.
-    pub max: Option<f64>,
-    /// The mean of the finite values.
-    pub mean: Option<f64>,
-    /// Their population standard deviation.
-    pub std: Option<f64>,
-    /// How many elements are zero.
-    pub zeros: u64,
-    /// How many are NaN.
-    pub nans: u64,
-    /// How many are infinite.
-    pub infinities: u64,
 }
 
 /// The constant of the node `name` in `function`, or else in the main graph. `Identity` nodes, such
@@ -180,29 +160,7 @@ impl Constant {
 
     /// `None` for strings.
     pub fn statistics(&self) -> Option<Statistics> {
-        self.tensor.dtype().number()?;
-        let repeats = self.tensor.count() / self.tensor.stored_count().max(1);
-        let numbers = || self.tensor.stored_elements().filter_map(Element::real);
-        let mut figures = Statistics::default();
-        let (mut finite, mut min, mut max) = (0.0, f64::INFINITY, f64::NEG_INFINITY);
-        for number in numbers() {
-            figures.zeros += repeats * u64::from(number == 0.0);
-            figures.nans += repeats * u64::from(number.is_nan());
-            figures.infinities += repeats * u64::from(number.is_infinite());
-            if number.is_finite() {
-                (finite, min, max) = (finite + 1.0, min.min(number), max.max(number));
-            }
-        }
-        if finite == 0.0 {
-            return Some(figures);
-        }
-        // A power of two scales exactly, and keeps sums of float64 values from overflowing.
-        let scale = min.abs().max(max.abs()).log2().floor().clamp(-1000.0, 1023.0).exp2();
-        let scaled = || numbers().filter(|number| number.is_finite()).map(|number| number / scale);
-        let mean = scaled().sum::<f64>() / finite;
-        let variance = scaled().map(|number| (number - mean).powi(2)).sum::<f64>() / finite;
-        let (mean, std) = (Some(mean * scale), Some(variance.sqrt() * scale));
-        Some(Statistics { min: Some(min), max: Some(max), mean, std, ..figures })
+        Statistics::of(&self.tensor)
     }
 
     /// Writes the tensor in this format, under its key or name. Without a format it is a `.npy` file, or for an

@@ -195,18 +195,11 @@ impl Counter<'_> {
 
     fn own_count(&mut self, view: View, id: NodeId) -> Option<Result<u64, &'static str>> {
         let node = &view.body[id];
-        let dims = |tensor: Output| {
-            let is_output = (tensor.port as usize) < view.body[tensor.node].outputs.len();
-            let dims = is_output.then(|| self.shapes.of(view.index, tensor))?.dims.as_ref()?;
-            dims.iter().map(|&size| size.try_into().ok()).collect()
-        };
         Some(match self.formulas.get(node, Formula::of).filter(|_| node.op.origin != Origin::Function) {
             None if matches!(node.op.origin, Origin::Unknown | Origin::Custom) => Err("its op is not TensorFlow's"),
             None => return None,
             Some(Formula::Unknown) => Err("there is no formula for its op"),
-            Some(formula) => formula
-                .count(node.instance(), |place| dims(*node.inputs.get(place)?), dims(id.output(0)))
-                .ok_or(OPEN_SHAPES),
+            Some(formula) => of_node(self.graph, self.shapes, view.index, id, formula).ok_or(OPEN_SHAPES),
         })
     }
 
@@ -221,6 +214,16 @@ impl Counter<'_> {
         };
         node.functions().filter_map(|name| Some((*self.indexes.get(name)?, times))).collect()
     }
+}
+
+/// The multiply-adds of one run of a node, if the shapes that its formula needs are known.
+pub fn of_node(graph: &Graph, shapes: &Shapes, body: BodyId, id: NodeId, formula: Formula) -> Option<u64> {
+    let nodes = graph.body(body);
+    let dims = |tensor: Output| {
+        nodes[tensor.node].outputs.get(tensor.port as usize)?;
+        shapes.of(body, tensor).dims.as_ref()?.iter().map(|&size| size.try_into().ok()).collect()
+    };
+    formula.count(nodes[id].instance(), |place| dims(*nodes[id].inputs.get(place)?), dims(id.output(0)))
 }
 
 fn uncounted(view: View, id: NodeId, reason: &'static str) -> UncountedNode {

@@ -12,7 +12,7 @@
 //! | [`draw`] | `graphdef draw` | A picture |
 //!
 //! Only [`constant`], [`Weights`], a comparison and a deep check read weights. The answers serialize to the JSON that
-//! `docs/inspect.md` describes. Names in them are as the file has them, control characters included.
+//! `docs/json.md` describes. Names in them are as the file has them, control characters included.
 //!
 //! ```
 //! use graphdef::{Model, ReadOptions, inspect};
@@ -32,8 +32,8 @@ pub(crate) mod attrs;
 mod check;
 mod choices;
 mod constant;
-mod cost;
-mod diff;
+pub(crate) mod cost;
+pub(crate) mod diff;
 pub(crate) mod draw;
 mod ends;
 mod example;
@@ -43,6 +43,7 @@ pub(crate) mod layers;
 mod nodes;
 mod reach;
 mod reports;
+mod statistics;
 mod summary;
 mod unsafe_ops;
 mod view;
@@ -53,7 +54,7 @@ pub use crate::model::guess::likely_outputs;
 pub use crate::tensor::TensorType;
 pub use check::{CheckOptions, Finding, Severity, check, check_with};
 pub use choices::{DifferenceKind, FindingCode, Format};
-pub use constant::{Constant, Statistics, constant};
+pub use constant::{Constant, constant};
 pub use cost::{CountedNode, MultiplyAdds, UncountedNode};
 pub use diff::{Comparison, Difference, compare, compare_graphs};
 pub use draw::{DrawOptions, Drawing, draw};
@@ -62,6 +63,7 @@ pub use inventory::{Condition, FunctionSummary, Loop, Sharding, StoredTensor, To
 pub use layers::{Layer, layers};
 pub use nodes::{NodeFilter, NodeInfo, no_match_remark, nodes};
 pub use reports::{CheckReport, DiffReport, Document, TensorReport, WeightList};
+pub use statistics::Statistics;
 pub use summary::{Callable, Summary, summarize};
 pub use unsafe_ops::{Hazard, UnsafeOp};
 pub use weights::{Weight, WeightFilter, Weights, WeightsFormat};

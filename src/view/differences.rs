@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::nodes::{Numbering, abridged};
 use super::weights::Weights;
 use crate::graph::{BodyId, Graph};
+use crate::inspect::diff::numbering::Renumbering;
 use crate::inspect::{Difference, DifferenceKind};
 
 #[derive(Serialize)]
@@ -19,7 +20,8 @@ pub struct Placed {
 
 pub fn place(differences: &[Difference], graphs: [&Graph; 2], weights: &[Weights; 2]) -> Vec<Placed> {
     let sides = [0, 1].map(|side| Side::of(graphs[side], &weights[side]));
-    let partners = partners(graphs);
+    // A difference has the first model's name for a function, and the second may number it otherwise.
+    let partners = Renumbering::between(graphs[0], graphs[1]).names_in_second();
     let place = |difference: &Difference| {
         let function = difference.function.as_deref();
         let functions = [function, function.map(|name| partners.get(name).copied().unwrap_or(name))];
@@ -69,28 +71,4 @@ impl<'a> Side<'a> {
         };
         found.unwrap_or_default()
     }
-}
-
-/// A difference has the first model's name for a function, and the second may number it otherwise. This gives the
-/// second's name for each function that nodes of one name call.
-fn partners([first, second]: [&Graph; 2]) -> HashMap<&str, &str> {
-    let stem = |name: &str| name.replace(|letter: char| letter.is_ascii_digit(), "");
-    let (ours, theirs) = (first.function_bodies(), second.function_bodies());
-    let (mut partners, mut pending) = (HashMap::default(), vec![(BodyId::MAIN, BodyId::MAIN)]);
-    while let Some((ours_now, theirs_now)) = pending.pop() {
-        let other = second.body(theirs_now);
-        let names = other.by_name();
-        for node in &first.body(ours_now).nodes {
-            let Some(&partner) = names.get(&*node.name) else { continue };
-            for (a, b) in node.functions().zip(other[partner].functions()).filter(|(a, b)| stem(a) == stem(b)) {
-                if let Some((&a_body, &b_body)) = ours.get(a).zip(theirs.get(b))
-                    && !partners.contains_key(a)
-                {
-                    partners.insert(a, b);
-                    pending.push((a_body, b_body));
-                }
-            }
-        }
-    }
-    partners
 }

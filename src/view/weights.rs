@@ -11,8 +11,7 @@ use crate::inspect::Statistics;
 use crate::inspect::draw::scene::{Place, Scene};
 use crate::model::Model;
 use crate::model::variables::Variables;
-use crate::proto::DataType;
-use crate::tensor::{Element, EncodedTensor, Tensor, TensorType, element_count};
+use crate::tensor::{EncodedTensor, Tensor, TensorType, element_count};
 
 const FIRST_VALUES: usize = 16;
 const BINS: usize = 32;
@@ -111,7 +110,8 @@ impl Weight {
             Ok(tensor) => tensor,
             Err(error) => return Self { why_unread: Some(error.message().to_owned()), ..self },
         };
-        let (statistics, histogram) = figures_of(&tensor).unzip();
+        let statistics = Statistics::of(&tensor).filter(|_| tensor.count() > 1);
+        let histogram = statistics.as_ref().map(|figures| figures.histogram(&tensor, BINS));
         Self {
             tensor_type: TensorType::new(tensor.dtype(), Some(tensor.shape())).to_string(),
             elements: tensor.count(),
@@ -121,68 +121,5 @@ impl Weight {
             histogram: histogram.unwrap_or_default(),
             ..self
         }
-    }
-}
-
-/// `None` for strings and for a single value.
-fn figures_of(tensor: &Tensor) -> Option<(Statistics, Vec<u64>)> {
-    tensor.dtype().number().filter(|_| tensor.count() > 1)?;
-    let repeats = tensor.count() / tensor.stored_count().max(1);
-    // Nearly all weights are float32, which is read many times faster from its bytes.
-    Some(match tensor.stored_bytes().filter(|_| tensor.dtype() == DataType::DtFloat) {
-        Some(bytes) => figures(|| bytes.as_chunks().0.iter().map(|&value| f32::from_le_bytes(value).into()), repeats),
-        None => figures(|| tensor.stored_elements().filter_map(Element::real), repeats),
-    })
-}
-
-/// Each of the numbers stands for `repeats` elements.
-fn figures<I: Iterator<Item = f64>>(numbers: impl Fn() -> I, repeats: u64) -> (Statistics, Vec<u64>) {
-    let (mut figures, mut min, mut max) = (Statistics::default(), f64::INFINITY, f64::NEG_INFINITY);
-    for number in numbers() {
-        if number.is_finite() {
-            (min, max) = (if number < min { number } else { min }, if number > max { number } else { max });
-            figures.zeros += if number == 0.0 { repeats } else { 0 };
-        } else if number.is_nan() {
-            figures.nans += repeats;
-        } else {
-            figures.infinities += repeats;
-        }
-    }
-    if min > max {
-        return (figures, Vec::new());
-    }
-    (figures.min, figures.max) = (Some(min), Some(max));
-    let (middle, half) = (min.midpoint(max), max / 2.0 - min / 2.0);
-    if half == 0.0 {
-        return (Statistics { mean: Some(min), std: Some(0.0), ..figures }, Vec::new());
-    }
-    // Scaled to lie between -1 and 1, the numbers cannot overflow a sum.
-    let (mut histogram, mut sum, mut squares) = ([0; BINS], 0.0, 0.0);
-    for number in numbers() {
-        if number.is_finite() {
-            let scaled = (number - middle) / half;
-            (sum, squares) = (sum + scaled, squares + scaled * scaled);
-            let bin = ((scaled + 1.0) * (BINS / 2) as f64) as usize;
-            histogram[if bin < BINS { bin } else { BINS - 1 }] += 1;
-        }
-    }
-    let count = histogram.iter().sum::<u64>() as f64;
-    let (mean, variance) = (sum / count, squares / count - (sum / count).powi(2));
-    let (mean, std) = (Some(middle + mean * half), Some(variance.max(0.0).sqrt() * half));
-    (Statistics { mean, std, ..figures }, histogram.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn figures_count_only_finite_numbers_and_do_not_overflow() {
-        let (found, histogram) = figures(|| [0.0, 1.0, 1.0, 4.0, f64::NAN, f64::INFINITY].into_iter(), 1);
-        assert_eq!([found.min, found.max, found.mean, found.std], [0.0, 4.0, 1.5, 1.5].map(Some));
-        assert_eq!([found.zeros, found.nans, found.infinities], [1, 1, 1]);
-        assert_eq!([histogram[0], histogram[8], histogram[31], histogram.iter().sum()], [1, 2, 1, 4]);
-        let (found, _) = figures(|| [f64::MAX, f64::MIN].into_iter(), 1);
-        assert_eq!([found.mean, found.std], [Some(0.0), Some(f64::MAX)]);
     }
 }

@@ -1,7 +1,8 @@
 //! The multiply-adds of each node, for one example and one run of its body.
 
 use super::nodes::Numbering;
-use crate::graph::{BodyId, ByOp, CallGraph, Graph, NodeId, Output};
+use crate::graph::{ByOp, CallGraph, Graph};
+use crate::inspect::cost;
 use crate::inspect::draw::scene::Scene;
 use crate::inspect::draw::select::needed_in;
 use crate::inspect::layers::served_example;
@@ -43,7 +44,7 @@ fn count(graph: &Graph, shapes: &Shapes) -> Vec<Vec<u64>> {
             let called = node.functions().filter_map(|name| Some(totals[*functions.get(name)?]));
             let count = match formulas.get(node, Formula::of).filter(|_| node.op.origin == Origin::TensorFlow) {
                 _ if !body.is_main() && !is_needed[id.index()] => None,
-                Some(formula) => own_count(graph, shapes, body, id, formula),
+                Some(formula) => cost::of_node(graph, shapes, body, id, formula),
                 None if node.kind() == OpKind::While => shapes::pass_count(graph, &functions, shapes, body, id)
                     .map(|passes| called.fold(0, u64::saturating_add).saturating_mul(passes)),
                 None if node.callee().is_some() => called.max(),
@@ -54,13 +55,4 @@ fn count(graph: &Graph, shapes: &Shapes) -> Vec<Vec<u64>> {
         totals[body] = counts[body].iter().copied().fold(0, u64::saturating_add);
     }
     counts
-}
-
-fn own_count(graph: &Graph, shapes: &Shapes, body: BodyId, id: NodeId, formula: Formula) -> Option<u64> {
-    let nodes = graph.body(body);
-    let dims = |tensor: Output| {
-        nodes[tensor.node].outputs.get(tensor.port as usize)?;
-        shapes.of(body, tensor).dims.as_ref()?.iter().map(|&size| size.try_into().ok()).collect()
-    };
-    formula.count(nodes[id].instance(), |place| dims(*nodes[id].inputs.get(place)?), dims(id.output(0)))
 }

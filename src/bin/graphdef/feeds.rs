@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use graphdef::{Input, NewValue, RunOptions, Tensor};
+use graphdef::{NewValue, RunOptions, Tensor};
 
+use super::ends::EndFlags;
 use crate::shared::input;
 use crate::shared::report::{At, Failure};
 
@@ -53,15 +54,8 @@ impl FeedFlags {
 pub struct RunFlags {
     #[command(flatten)]
     feeds: FeedFlags,
-    /// Take the inputs and outputs from this signature or function [default: serving_default, or the only one]
-    #[arg(long, value_name = "KEY")]
-    signature: Option<String>,
-    /// Make this tensor an input, or give an input a shape such as [1,224,224,3] [repeatable]
-    #[arg(long = "input", value_name = "NAME[:PORT][=TYPE]")]
-    inputs: Vec<Input>,
-    /// Compute this key or tensor [repeatable]
-    #[arg(long = "output", value_name = "NAME[:PORT]")]
-    outputs: Vec<String>,
+    #[command(flatten)]
+    ends: EndFlags,
 }
 
 impl RunFlags {
@@ -74,9 +68,7 @@ impl RunFlags {
 
     pub fn options(&self) -> Result<RunOptions, Failure> {
         let mut options = self.feeds.options()?;
-        options.signature.clone_from(&self.signature);
-        options.inputs.clone_from(&self.inputs);
-        options.outputs.clone_from(&self.outputs);
+        EndFlags { signature: options.signature, inputs: options.inputs, outputs: options.outputs } = self.ends.clone();
         Ok(options)
     }
 }

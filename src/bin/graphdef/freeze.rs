@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use graphdef::{Checkpoint, FreezeOptions, FreezeReport, Frozen, FrozenTensor, Input, Model, Shipment, Target};
+use graphdef::{Checkpoint, FreezeOptions, FreezeReport, Frozen, FrozenTensor, Model, Shipment, Target};
 
 use super::destination::Destination;
+use super::ends::EndFlags;
 use super::open::OpenFlags;
 use super::print::{self, printable};
 use crate::shared::report::{At, Failure, warn};
@@ -25,15 +26,8 @@ pub struct Arguments {
     file: PathBuf,
     #[command(flatten)]
     destination: Destination,
-    /// Take the inputs and outputs from this signature, or from a function such as __call__ [default: serving_default, or the only one]
-    #[arg(long, value_name = "KEY")]
-    signature: Option<String>,
-    /// Make this tensor, or key of the signature, an input, with a type such as f32[1,?,3] [repeatable]
-    #[arg(long = "input", value_name = "NAME[:PORT][=TYPE]")]
-    inputs: Vec<Input>,
-    /// Compute this tensor, or key of the signature [repeatable]
-    #[arg(long = "output", value_name = "NAME[:PORT]")]
-    outputs: Vec<String>,
+    #[command(flatten)]
+    ends: EndFlags,
     /// Strip what does nothing, and fold constants and batch norms
     #[arg(long)]
     simplify: bool,
@@ -93,7 +87,7 @@ impl Arguments {
     pub fn run(mut self) -> Result<(), Failure> {
         let (file, model) = self.open.open_protobuf(&self.file)?;
         let mut options = FreezeOptions::default();
-        (options.signature, options.inputs, options.outputs) = (self.signature, self.inputs, self.outputs);
+        EndFlags { signature: options.signature, inputs: options.inputs, outputs: options.outputs } = self.ends;
         (options.simplify, options.state_as_io, options.target) = (self.simplify, self.state_as_io, self.target);
         self.destination.suit(self.target);
         options.saved_model = self.destination.wants_saved_model();

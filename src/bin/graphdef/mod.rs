@@ -6,6 +6,7 @@ mod destination;
 mod diff;
 mod draw;
 mod edit;
+mod ends;
 mod export;
 mod feeds;
 mod freeze;

@@ -3,9 +3,10 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use graphdef::{Input, QuantizeOptions, QuantizeReport, Quantized, RangeMethod, Tensor};
+use graphdef::{QuantizeOptions, QuantizeReport, Quantized, RangeMethod, Tensor};
 
 use super::destination::Destination;
+use super::ends::EndFlags;
 use super::feeds::read_feeds;
 use super::freeze::{FreezeFlags, describe_setup, to_stderr};
 use super::open::OpenFlags;
@@ -44,15 +45,8 @@ pub struct Arguments {
     /// Measure the error on these inputs, given as to `run` [repeatable] [default: the calibration data, or random]
     #[arg(long = "feed", value_name = "FILE|NAME=VALUE")]
     feeds: Vec<String>,
-    /// Take the inputs and outputs from this signature or function [default: serving_default, or the only one]
-    #[arg(long, value_name = "KEY")]
-    signature: Option<String>,
-    /// Make this tensor, or key of the signature, an input, with a type such as f32[1,?,3] [repeatable]
-    #[arg(long = "input", value_name = "NAME[:PORT][=TYPE]")]
-    inputs: Vec<Input>,
-    /// Compute this tensor, or key of the signature [repeatable]
-    #[arg(long = "output", value_name = "NAME[:PORT]")]
-    outputs: Vec<String>,
+    #[command(flatten)]
+    ends: EndFlags,
     #[command(flatten)]
     freeze: FreezeFlags,
     /// Print the report as JSON, with every layer
@@ -67,7 +61,7 @@ impl Arguments {
         let (file, mut model) = self.open.open_protobuf(&self.file)?;
         let mut options = QuantizeOptions::default();
         let freeze = &mut options.freeze;
-        (freeze.signature, freeze.inputs, freeze.outputs) = (self.signature, self.inputs, self.outputs);
+        EndFlags { signature: freeze.signature, inputs: freeze.inputs, outputs: freeze.outputs } = self.ends;
         freeze.saved_model = self.destination.wants_saved_model();
         self.freeze.apply(&mut model, freeze)?;
         if let Some(path) = &self.calibration {

@@ -37,7 +37,7 @@ ops! {
     TO_BOOL = "tf.ToBool" => NAMED;
     VAR_HANDLE = "tf.VarHandleOp" => NAMED;
     LEGACY_CALL = "tf.LegacyCall" => CALLING;
-    PARTITIONED_CALL = "tf.PartitionedCall" => CALLING;
+    PARTITIONED_CALL = "tf.PartitionedCall" => Definition { verify: verify::partitioned_call, ..CALLING };
     STATEFUL_PARTITIONED_CALL = "tf.StatefulPartitionedCall" => CALLING;
     IF = "tf.If" => CALLING;
     CASE = "tf.Case" => CALLING;

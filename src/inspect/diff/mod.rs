@@ -3,7 +3,7 @@
 
 mod containers;
 mod graphs;
-mod numbering;
+pub(crate) mod numbering;
 mod values;
 
 use super::DifferenceKind;

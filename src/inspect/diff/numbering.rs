@@ -52,6 +52,11 @@ impl<'a> Renumbering<'a> {
         }
     }
 
+    /// The second graph's name for each function of the first that has a partner.
+    pub fn names_in_second(&self) -> HashMap<&'a str, &'a str> {
+        self.partners.iter().map(|(&second, first)| (first.name(), second)).collect()
+    }
+
     /// The second graph with the numbers of the first.
     pub fn apply<'g>(&self, second: &'g Graph) -> Cow<'g, Graph> {
         if self.partners.is_empty() {
