@@ -1,6 +1,6 @@
 //! Reading and writing values at places that other values give.
 
-use super::open_batch::is_open;
+use super::open_batch::{self, is_open};
 use super::value::require;
 use super::{Binary, Primitive, Type, Value};
 use crate::proto::DataType;
@@ -35,7 +35,7 @@ impl Value {
     /// Bisects sorted rows: for each of the values in the matching row of `values`, how many elements it `is_after`.
     pub fn search(&self, values: &Self, is_after: fn(&Self, Self) -> Self) -> Self {
         let (length, mut counts) = (self.size(1), Self::zeros(DataType::DtInt64, values.dims()));
-        require!(!is_open(length), "it needs a batch of a fixed size");
+        require!(!is_open(length), "{}", open_batch::NEEDS_FIXED);
         for bit in (0..i64::BITS - length.leading_zeros()).rev() {
             let tried = (&counts + Self::int(DataType::DtInt64, 1 << bit)).min(Self::int(DataType::DtInt64, length));
             counts = is_after(values, self.take_in_batches(1, 1, &(&tried - 1.0))).select(tried, counts);

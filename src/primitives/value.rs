@@ -154,7 +154,7 @@ impl Value {
                 let size = Self::record(&traced.recorder, &Primitive::Size(axis), std::slice::from_ref(self), ty);
                 size.with_sizes(Array::new(DataType::DtInt64, [], vec![self.size(axis)])).cast(dtype)
             }
-            _ if is_open(self.size(axis)) => Self::failed("the size of a constant depends on the open batch"),
+            _ if is_open(self.size(axis)) => Self::failed(open_batch::NEEDS_FIXED),
             _ => Self::int(dtype, self.size(axis)),
         }
     }
@@ -289,7 +289,7 @@ impl Value {
         );
         require!(!operands.iter().any(|operand| matches!(operand, Self::Complex(_))), "it cannot take complex numbers");
         let Some(recorder) = operands.iter().find_map(Self::recorder) else {
-            require!(ignores_batch(primitive, &operands, &ty), "it needs a batch of a fixed size");
+            require!(ignores_batch(primitive, &operands, &ty), "{}", open_batch::NEEDS_FIXED);
             let arrays = operands
                 .into_iter()
                 .filter_map(|operand| if let Self::Known(array) = operand { Some(array) } else { None });

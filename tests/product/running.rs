@@ -205,3 +205,33 @@ fn a_comparison_sees_errors_beside_a_mask_and_in_a_pinned_input() {
         |values| read(binary("AddV2", "FLOAT")).compare_runs(&read(pinned(values)), &options, None).unwrap().same;
     assert!(is_same("[-1e9, 1]") && !is_same("[-1e9, 2]"));
 }
+
+/// The values are TensorFlow's.
+#[test]
+fn rare_values_are_tensorflows_or_refused() {
+    let run = |op: &str, dtype: &str, attrs: &str, feed: &str| {
+        let graph = node("x", "Placeholder", &[], &typed("dtype", dtype)) + &node("y", op, &["x"], attrs);
+        graphdef(&format!("run - --feed x={feed} --output y --json"), graph)
+    };
+    let values = |json: String| jq(".outputs[0].values[]", &json);
+    assert_eq!(values(run("Digamma", "FLOAT", &typed("T", "FLOAT"), "[0,-1]").text()), "-Infinity\nNaN\n");
+    let width = typed("T", "STRING") + "attr { key: 'width' value { i: 4 } }";
+    assert_eq!(values(run("AsString", "STRING", &width, r#"["\u00e9"]"#).text()), "  \u{e9}\n");
+
+    let replace = |pattern: &str, rewrite: &str, text: &str| {
+        let attr = |key, value: &str| format!("attr {{ key: '{key}' value {{ s: {value:?} }} }}");
+        let attrs = attr("pattern", pattern) + &attr("rewrite", rewrite);
+        run("StaticRegexReplace", "STRING", &attrs, &format!(r#"["{text}"]"#))
+    };
+    assert_eq!(values(replace(r"(a)\s", r"$\1\\", r"ba\tb").text()), "b$a\\b\n");
+    assert_has(&replace(r"\s", "_", r"a\u000bb").refusal(), "U+000B");
+    assert_has(&replace("(?si)k", "_", r"\u212a").refusal(), "U+212A");
+    assert_has(&replace("(a)", r"\2", "a").refusal(), "no group of the pattern");
+
+    let ids = "attr { key: 'value' value { tensor { dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 0 } } }";
+    let graph = node("x", "Placeholder", &[], &typed("dtype", "FLOAT"))
+        + &node("ids", "Const", &[], &(typed("dtype", "INT32") + ids))
+        + &node("log", "Log", &["x"], &typed("T", "FLOAT"))
+        + &node("y", "SegmentMax", &["log", "ids"], &(typed("T", "FLOAT") + &typed("Tindices", "INT32")));
+    assert_eq!(values(graphdef("run - --feed x=[0] --output y --json", graph).text()), "-Infinity\n");
+}

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::error::{Error, quoted};
 use crate::graph::{Body, BodyId, Graph, NodeId, Output, order};
+use crate::primitives::open_batch;
 use crate::run::{self, Failure};
 use crate::semantics::{Trait, dims};
 use crate::shapes;
@@ -22,8 +23,8 @@ pub fn refusal(
     let (main, is_needed) = (&graph.main, order::needed_by(&graph.main, fetches.iter().map(|tensor| tensor.node)));
     let mut causes =
         BTreeMap::from_iter(failures.into_iter().map(|failure| (failure.node, failure.error.message().to_owned())));
-    let needs_fixed_batch =
-        causes.values().any(|cause| cause.contains("batch")) || causes.keys().all(|&id| run::can_lower(&main[id]));
+    let needs_fixed_batch = causes.values().any(|cause| cause.contains(open_batch::NEEDS_FIXED))
+        || causes.keys().all(|&id| run::can_lower(&main[id]));
     // Tracing does not reach what comes after a failure.
     let is_after = following(main, causes.keys().copied());
     for (id, node) in main.iter().filter(|(id, _)| is_needed[id.index()]) {

@@ -3,7 +3,7 @@
 use super::Facet::{Code, Computes, ComputesAll, Is, Maps, Patterns};
 use super::Family;
 use super::elementwise::like_first;
-use crate::primitives::open_batch::is_open;
+use crate::primitives::open_batch::{self, is_open};
 use crate::primitives::{Padding, Type, Unary, Value};
 use crate::proto::DataType;
 use crate::semantics::Trait;
@@ -321,7 +321,7 @@ fn counted(call: &Call) -> Step<Value> {
             conflict!("the step is 0");
         }
         if [start, limit].iter().any(|bound| is_open(bound.saturating_abs())) && (start, step) != (0, 1) {
-            conflict!("it needs a batch of a fixed size");
+            conflict!("{}", open_batch::NEEDS_FIXED);
         }
         start.abs_diff(limit).div_ceil(step.unsigned_abs()) as i64
     } else {
@@ -333,7 +333,7 @@ fn counted(call: &Call) -> Step<Value> {
 fn squeezed(call: &Call) -> Step<Value> {
     // Without axes it also takes that of an open batch, if the batch is 1.
     if call.attr_ints("squeeze_dims")?.is_empty() && call.shape()?.iter().any(|&size| is_open(size)) {
-        conflict!("it has no axes, and needs a batch of a fixed size");
+        conflict!("it has no axes, and {}", open_batch::NEEDS_FIXED);
     }
     Ok(call.take(0).reshape(call.shape()?))
 }
@@ -341,7 +341,7 @@ fn squeezed(call: &Call) -> Step<Value> {
 fn evenly_spaced(call: &Call) -> Step<Value> {
     let ([start, stop], count) = (call.values(), call.number(2)?);
     if is_open(count) {
-        conflict!("it needs a batch of a fixed size");
+        conflict!("{}", open_batch::NEEDS_FIXED);
     }
     let (numbers, last) = (start.iota(call.dtype(), count), count.saturating_sub(1).max(1) as f64);
     Ok(numbers.equal(last).select(&stop, &numbers * ((&stop - &start) / last) + start))

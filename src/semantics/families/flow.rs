@@ -12,12 +12,12 @@ use crate::semantics::site::Site;
 use crate::semantics::{Trait, calls};
 
 pub const OPS: Family = &[
-(Is(Trait::Forwards), "Identity IdentityN RefIdentity"),
-(Is(Trait::KeepsValue), "Identity IdentityN RefIdentity DeepCopy Snapshot StopGradient PreventGradient"),
-(Calls(&calls::CALL), "PartitionedCall StatefulPartitionedCall"),
-(Calls(&calls::IF), "If StatelessIf"),
-(Calls(&calls::CASE), "Case StatelessCase"),
-(Calls(&calls::WHILE), "While StatelessWhile"),
+    (Is(Trait::Forwards), "Identity IdentityN RefIdentity"),
+    (Is(Trait::KeepsValue), "Identity IdentityN RefIdentity DeepCopy Snapshot StopGradient PreventGradient"),
+    (Calls(&calls::CALL), "PartitionedCall StatefulPartitionedCall"),
+    (Calls(&calls::IF), "If StatelessIf"),
+    (Calls(&calls::CASE), "Case StatelessCase"),
+    (Calls(&calls::WHILE), "While StatelessWhile"),
     (
         Code(|site| site.set_from(0, site.input(0).clone())),
         "Identity Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy Copy CopyHost DebugIdentity
@@ -31,8 +31,8 @@ pub const OPS: Family = &[
     (
         Code(like_first),
         "CheckPinned CollectivePermute CollectiveReduce CollectiveReduceV2 CollectiveReduceV3 CollectiveBcastSendV2
-         CollectiveAllToAllV2 CollectiveAllToAllV3 CopyToMesh CopyToMeshGrad CrossReplicaSum NcclAllReduce NcclBroadcast
-         NcclReduce Relayout RelayoutLike _NcclReduceRecv",
+         CollectiveAllToAllV2 CollectiveAllToAllV3 CopyToMesh CopyToMeshGrad CrossReplicaSum NcclAllReduce
+         NcclBroadcast NcclReduce Relayout RelayoutLike _NcclReduceRecv",
     ),
     (Code(replicated), "TPUReplicatedInput"),
     (Patterns("s -> s"), "TPUReplicatedOutput"),
@@ -49,17 +49,21 @@ pub const OPS: Family = &[
     (Patterns("[?,..s] -> [?,..s]"), "Unbatch"),
     (
         Patterns("-> []"),
-        "LoopCond ToBool DebugNanCount ComputeBatchSize GetOptions OptionalHasValue IteratorGetNextAsOptional IteratorFromStringHandle
-         IteratorFromStringHandleV2 IteratorToStringHandle IteratorGetDevice DatasetCardinality
-         DatasetToGraph DatasetToGraphV2 MultiDeviceIteratorFromStringHandle MultiDeviceIteratorToStringHandle
-         MultiDeviceIteratorInit AnonymousSeedGenerator AnonymousRandomSeedGenerator CompressElement MutexLock
-         GetSessionHandle GetSessionHandleV2",
+        "LoopCond ToBool DebugNanCount ComputeBatchSize GetOptions OptionalHasValue IteratorGetNextAsOptional
+         IteratorFromStringHandle IteratorFromStringHandleV2 IteratorToStringHandle IteratorGetDevice
+         DatasetCardinality DatasetToGraph DatasetToGraphV2 MultiDeviceIteratorFromStringHandle
+         MultiDeviceIteratorToStringHandle MultiDeviceIteratorInit AnonymousSeedGenerator
+         AnonymousRandomSeedGenerator CompressElement MutexLock GetSessionHandle GetSessionHandleV2",
     ),
-(Maps(|x| x), "Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy Copy CopyHost Print _EagerConst EnsureShape XlaSharding Identity"),
-(ComputesAll(|call| Ok(call.list(0))), "IdentityN XlaOptimizationBarrier"),
-(ComputesAll(|_| Ok(Vec::new())), "NoOp"),
-(ComputesAll(assert), "Assert"),
-(Maps(|x| truth(&x)), "ToBool"),
+    (
+        Maps(|x| x),
+        "Snapshot StopGradient PreventGradient GuaranteeConst DeepCopy Copy CopyHost Print _EagerConst EnsureShape
+         XlaSharding Identity",
+    ),
+    (ComputesAll(|call| Ok(call.list(0))), "IdentityN XlaOptimizationBarrier"),
+    (ComputesAll(|_| Ok(Vec::new())), "NoOp"),
+    (ComputesAll(assert), "Assert"),
+    (Maps(|x| truth(&x)), "ToBool"),
 ];
 
 fn each(site: &mut Site) -> Step {

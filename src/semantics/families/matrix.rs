@@ -2,7 +2,7 @@
 
 use super::Facet::{Code, Combines, Computes, ComputesAll, Cost, Is, Maps, Patterns};
 use super::{Family, elimination};
-use crate::primitives::open_batch::is_open;
+use crate::primitives::open_batch::{self, is_open};
 use crate::primitives::{Value, allocate};
 use crate::proto::{DataType, Dims};
 use crate::semantics::Trait;
@@ -236,7 +236,7 @@ fn indent(call: &Call, diagonal: i64, [rows, columns]: [i64; 2], width: i64) -> 
 /// A table with `entry` for each row and column.
 fn table(sizes: [i64; 2], entry: impl Fn(i64, i64) -> i64) -> Step<Value> {
     if sizes.into_iter().any(is_open) {
-        conflict!("it needs a batch of a fixed size");
+        conflict!("{}", open_batch::NEEDS_FIXED);
     }
     let mut entries = allocate(&sizes)?;
     for (place, own) in (0..).zip(&mut entries) {
@@ -277,7 +277,7 @@ fn diagonals_of(call: &Call) -> Step<Value> {
     let (x, (low, high), width) = (call.value(0), band(call, 1)?, *known(call.shape()?.last())?);
     let sizes @ [rows, columns] = *known(x.dims().last_chunk())?;
     if sizes.into_iter().any(is_open) {
-        conflict!("it needs a batch of a fixed size");
+        conflict!("{}", open_batch::NEEDS_FIXED);
     }
     let places = table([high - low + 1, width], |number, place| {
         let (diagonal, step) = (high - number, place - indent(call, high - number, sizes, width));

@@ -187,11 +187,12 @@ fn running(call: &Call, op: Binary) -> Step<Value> {
 
 /// Combines the rows of `x` that have one id. A negative id drops its row.
 fn by_segment(x: &Value, ids: &Value, op: Binary, count: i64) -> Value {
+    by_segment_from(x.neutral(op), x, ids, op, count)
+}
+
+/// Like [`by_segment`], with `start` as the first value of each segment.
+fn by_segment_from(start: Value, x: &Value, ids: &Value, op: Binary, count: i64) -> Value {
     let rows = rows_by(x, ids);
-    let start = match op {
-        Binary::Maximum | Binary::Minimum => Value::extremes(x.dtype())[usize::from(op == Binary::Minimum)].clone(),
-        _ => x.neutral(op),
-    };
     start.broadcast_to(&[&[count], rows.dims().get(1..).unwrap_or_default()].concat()).scatter(
         Some(op),
         &ids.flatten().expand(1),
@@ -208,7 +209,12 @@ fn segments(call: &Call, op: Binary, count: i64) -> Step<Value> {
             ids.clone().cast(DataType::DtInt64).less(Value::int(DataType::DtInt64, count))
         }
     };
-    Ok(by_segment(&x, &ids, op, count).provided(is_inside, "an id is past the last segment"))
+    // These ops start from the largest finite number, and the sorted ones from infinity.
+    let start = match op {
+        Binary::Maximum | Binary::Minimum => Value::extremes(x.dtype())[usize::from(op == Binary::Minimum)].clone(),
+        _ => x.neutral(op),
+    };
+    Ok(by_segment_from(start, &x, &ids, op, count).provided(is_inside, "an id is past the last segment"))
 }
 
 /// The result for each segment, and how many rows it has.

@@ -12,10 +12,10 @@ use crate::semantics::site::Site;
 use crate::tensor::EncodedTensor;
 
 pub const OPS: Family = &[
-(Is(Trait::Variable), "Variable VariableV2 VarHandleOp"),
-(Is(Trait::Placeholder), "Placeholder PlaceholderV2"),
-(Is(Trait::ReadsCheckpoint), "Restore RestoreSlice RestoreV2"),
-(Is(Trait::WritesCheckpoint), "Save SaveSlices SaveV2"),
+    (Is(Trait::Variable), "Variable VariableV2 VarHandleOp"),
+    (Is(Trait::Placeholder), "Placeholder PlaceholderV2"),
+    (Is(Trait::ReadsCheckpoint), "Restore RestoreSlice RestoreV2"),
+    (Is(Trait::WritesCheckpoint), "Save SaveSlices SaveV2"),
     (Code(constant), "Const"),
     (Code(placeholder), "Placeholder"),
     (Code(argument), "_Arg _DeviceArg"),
@@ -44,15 +44,15 @@ pub const OPS: Family = &[
         "AnonymousHashTable AnonymousIterator AnonymousIteratorV2 AnonymousIteratorV3 AnonymousMemoryCache
          AnonymousMultiDeviceIterator AnonymousMultiDeviceIteratorV3 BoostedTreesEnsembleResourceHandleOp
          BoostedTreesQuantileStreamResourceHandleOp CompositeTensorVariantFromComponents ComputeDedupDataSize
-         ComputeDedupDataSizeV2 DeviceIndex DummyIterationCounter DummyMemoryCache DummySeedGenerator EmptyTensorMap
-         ExecuteTPUEmbeddingPartitioner ExperimentalStatsAggregatorHandle ExperimentalThreadPoolHandle FIFOQueueV2
-         FixedLengthRecordReaderV2 GeneratorDataset GetTpuTaskId GlobalIterId HashTableV2 IdentityReaderV2
-         IsTPUEmbeddingInitialized Iterator IteratorV2 MapIncompleteSize MapSize MultiDeviceIterator MutexV2
-         OneShotIterator OptionalNone OrderedMapIncompleteSize OrderedMapSize PaddingFIFOQueueV2 PriorityQueueV2
-         RandomShuffleQueueV2 ShutdownTPUSystem StageSize StatelessRandomGetAlg StatsAggregatorHandle
-         StatsAggregatorHandleV2 StringFormat SummaryWriter TFRecordReaderV2 TPUCompilationResult TPURoundRobin
-         TextLineReaderV2 ThreadPoolHandle Timestamp WholeFileReaderV2 XlaRecvTPUEmbeddingDeduplicationData
-         XlaRecvTPUEmbeddingDeduplicationDataV2 XlaReplicaId",
+         ComputeDedupDataSizeV2 DeviceIndex DummyIterationCounter DummyMemoryCache DummySeedGenerator
+         EmptyTensorMap ExecuteTPUEmbeddingPartitioner ExperimentalStatsAggregatorHandle
+         ExperimentalThreadPoolHandle FIFOQueueV2 FixedLengthRecordReaderV2 GeneratorDataset GetTpuTaskId
+         GlobalIterId HashTableV2 IdentityReaderV2 IsTPUEmbeddingInitialized Iterator IteratorV2 MapIncompleteSize
+         MapSize MultiDeviceIterator MutexV2 OneShotIterator OptionalNone OrderedMapIncompleteSize OrderedMapSize
+         PaddingFIFOQueueV2 PriorityQueueV2 RandomShuffleQueueV2 ShutdownTPUSystem StageSize StatelessRandomGetAlg
+         StatsAggregatorHandle StatsAggregatorHandleV2 StringFormat SummaryWriter TFRecordReaderV2
+         TPUCompilationResult TPURoundRobin TextLineReaderV2 ThreadPoolHandle Timestamp WholeFileReaderV2
+         XlaRecvTPUEmbeddingDeduplicationData XlaRecvTPUEmbeddingDeduplicationDataV2 XlaReplicaId",
     ),
     // TensorFlow's own tests have these. Its other test ops have no shapes.
     (Patterns("-> []"), "GraphDefVersion KernelLabel StubResourceHandleOp"),
@@ -69,18 +69,19 @@ pub const OPS: Family = &[
     (Patterns("-> [] [3]"), "_TPUCompileMlir"),
     (
         Patterns("-> [?,?]"),
-        "RetrieveTPUEmbeddingADAMParameters RetrieveTPUEmbeddingAdadeltaParameters RetrieveTPUEmbeddingAdagradParameters
-         RetrieveTPUEmbeddingAdagradMomentumParameters RetrieveTPUEmbeddingCenteredRMSPropParameters
-         RetrieveTPUEmbeddingFTRLParameters RetrieveTPUEmbeddingFrequencyEstimatorParameters
-         RetrieveTPUEmbeddingMDLAdagradLightParameters RetrieveTPUEmbeddingMomentumParameters
-         RetrieveTPUEmbeddingProximalAdagradParameters RetrieveTPUEmbeddingProximalYogiParameters
-         RetrieveTPUEmbeddingRMSPropParameters RetrieveTPUEmbeddingStochasticGradientDescentParameters",
+        "RetrieveTPUEmbeddingADAMParameters RetrieveTPUEmbeddingAdadeltaParameters
+         RetrieveTPUEmbeddingAdagradParameters RetrieveTPUEmbeddingAdagradMomentumParameters
+         RetrieveTPUEmbeddingCenteredRMSPropParameters RetrieveTPUEmbeddingFTRLParameters
+         RetrieveTPUEmbeddingFrequencyEstimatorParameters RetrieveTPUEmbeddingMDLAdagradLightParameters
+         RetrieveTPUEmbeddingMomentumParameters RetrieveTPUEmbeddingProximalAdagradParameters
+         RetrieveTPUEmbeddingProximalYogiParameters RetrieveTPUEmbeddingRMSPropParameters
+         RetrieveTPUEmbeddingStochasticGradientDescentParameters",
     ),
     (Patterns("-> [?]"), "ConfigureAndInitializeGlobalTPU TPUOrdinalSelector"),
     (Patterns("-> [?,?]"), "ComputeDedupDataTupleMask ComputeDedupDataTupleMaskV2"),
-(Computes(stored_value), "Const"),
-(Computes(|call| Ok(call.take(0))), "PlaceholderWithDefault"),
-(Computes(|call| Ok(Value::zeros(call.dtype(), call.shape().unwrap_or_default()))), "FakeParam"),
+    (Computes(stored_value), "Const"),
+    (Computes(|call| Ok(call.take(0))), "PlaceholderWithDefault"),
+    (Computes(|call| Ok(Value::zeros(call.dtype(), call.shape().unwrap_or_default()))), "FakeParam"),
 ];
 
 fn constant(site: &mut Site) -> Step {

@@ -159,7 +159,8 @@ fn digamma(x: Value) -> Value {
     let z = &right + f64::from(SHIFT);
     let plain = z.log() - 0.5 / &z - bernoulli_series(&z, f64::recip) / z.square() - steps(&right, |term| 1.0 / term);
     let angle = half_turns(&x);
-    is_pole(&x).select(f64::NAN, is_reflected.select(&plain - angle.cos() / angle.sin() * PI, plain.clone()))
+    let regular = is_reflected.select(&plain - angle.cos() / angle.sin() * PI, plain.clone());
+    x.equal(0.0).select(f64::NEG_INFINITY, is_pole(&x).select(f64::NAN, regular))
 }
 
 /// Hurwitz's, by the formula of Euler and Maclaurin.

@@ -1,7 +1,9 @@
 //! Strings, files and summaries.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
-use regex_lite::{Captures, Regex};
+use regex_lite::Regex;
 
 use super::Facet::{Code, Computes, ComputesAll, Is, Patterns};
 use super::Family;
@@ -37,22 +39,26 @@ pub const OPS: Family = &[
          ImageSummary MergeSummary ScalarSummary TensorSummary TensorSummaryV2 StatsAggregatorSummary",
     ),
     (Patterns("-> [?]"), "MatchingFiles"),
-(Computes(|call| Ok(joined(&call.list(0), &call.attr_bytes("separator")))), "StringJoin"),
-(Computes(joined_along_axes), "ReduceJoin"),
-(Computes(|call| changed(call, |text| Ok(without_blanks(text).to_vec()))), "StringStrip"),
-(Computes(|call| recased(call, str::to_lowercase, <[u8]>::to_ascii_lowercase)), "StringLower"),
-(Computes(|call| recased(call, str::to_uppercase, <[u8]>::to_ascii_uppercase)), "StringUpper"),
-(Computes(|call| measured(call, |text| Ok(boundaries(call, text).len() as i64 - 1))), "StringLength"),
-(Computes(bucket), "StringToHashBucketFast"),
-(Computes(matches), "RegexFullMatch StaticRegexFullMatch"),
-(Computes(replaced), "RegexReplace StaticRegexReplace"),
-(Computes(substrings), "Substr"),
-(ComputesAll(split), "StringSplit StringSplitV2"),
-(Computes(parsed), "StringToNumber"),
-(Computes(printed), "AsString"),
-(Computes(reinterpreted), "DecodeRaw"),
-(Is(Trait::NeedsValues), "AsString RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace StringLength StringLower StringUpper StringStrip
-         StringToHashBucketFast StringToNumber StringJoin ReduceJoin Substr StringSplit StringSplitV2 DecodeRaw"),
+    (Computes(|call| Ok(joined(&call.list(0), &call.attr_bytes("separator")))), "StringJoin"),
+    (Computes(joined_along_axes), "ReduceJoin"),
+    (Computes(|call| changed(call, |text| Ok(without_blanks(text).to_vec()))), "StringStrip"),
+    (Computes(|call| recased(call, str::to_lowercase, <[u8]>::to_ascii_lowercase)), "StringLower"),
+    (Computes(|call| recased(call, str::to_uppercase, <[u8]>::to_ascii_uppercase)), "StringUpper"),
+    (Computes(|call| measured(call, |text| Ok(boundaries(call, text).len() as i64 - 1))), "StringLength"),
+    (Computes(bucket), "StringToHashBucketFast"),
+    (Computes(matches), "RegexFullMatch StaticRegexFullMatch"),
+    (Computes(replaced), "RegexReplace StaticRegexReplace"),
+    (Computes(substrings), "Substr"),
+    (ComputesAll(split), "StringSplit StringSplitV2"),
+    (Computes(parsed), "StringToNumber"),
+    (Computes(printed), "AsString"),
+    (Computes(reinterpreted), "DecodeRaw"),
+    (
+        Is(Trait::NeedsValues),
+        "AsString RegexFullMatch RegexReplace StaticRegexFullMatch StaticRegexReplace StringLength StringLower
+         StringUpper StringStrip StringToHashBucketFast StringToNumber StringJoin ReduceJoin Substr StringSplit
+         StringSplitV2 DecodeRaw",
+    ),
 ];
 
 fn decode_unicode(site: &mut Site) -> Step {
@@ -135,11 +141,43 @@ fn setting(call: &Call, key: &str, index: usize) -> Step<Bytes> {
     if call.op().starts_with("Static") { Ok(call.attr_bytes(key)) } else { known(call.strings(index)?.pop()) }
 }
 
-fn regex(pattern: &str) -> Step<Regex> {
-    // RE2 folds the case of all letters, and this crate only that of ASCII's.
-    if pattern.contains("(?i") && !pattern.is_ascii() {
-        conflict!("the pattern {} ignores the case of letters outside ASCII", quoted(pattern));
+/// A regular expression as RE2 reads it, which is TensorFlow's library.
+struct Pattern {
+    regex: Regex,
+    /// The letters that `regex` would treat in another way than RE2 does.
+    doubtful: Vec<char>,
+}
+
+impl Pattern {
+    fn new(pattern: &str) -> Step<Self> {
+        static IGNORES_CASE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(\?[msU]*i").expect("a valid pattern"));
+        let mut doubtful = Vec::new();
+        // RE2 folds the case of all letters, and this crate only that of ASCII's.
+        if IGNORES_CASE.is_match(pattern) {
+            if !pattern.is_ascii() || pattern.contains(r"\x") {
+                conflict!("the pattern {} may ignore the case of letters outside ASCII", quoted(pattern));
+            }
+            // The long s and the Kelvin sign, which fold to s and k.
+            doubtful.extend(['\u{17F}', '\u{212A}']);
+        }
+        // To RE2 the vertical tab is no space.
+        if pattern.contains(r"\s") || pattern.contains(r"\S") {
+            doubtful.push('\x0B');
+        }
+        Ok(Self { regex: regex(pattern)?, doubtful })
     }
+
+    /// The text, if the pattern finds in it what RE2 does.
+    fn subject<'a>(&self, text: &'a [u8]) -> Step<&'a str> {
+        let text = utf8(text)?;
+        match text.chars().find(|letter| self.doubtful.contains(letter)) {
+            Some(letter) => conflict!("this pattern is not computed for a text with U+{:04X}", u32::from(letter)),
+            None => Ok(text),
+        }
+    }
+}
+
+fn regex(pattern: &str) -> Step<Regex> {
     // To RE2 `\<` and `\>` are those letters.
     let (mut respelled, mut letters) = (String::new(), pattern.chars());
     while let Some(letter) = letters.next() {
@@ -153,21 +191,31 @@ fn regex(pattern: &str) -> Step<Regex> {
 }
 
 fn matches(call: &Call) -> Step<Value> {
-    let whole = regex(&format!(r"\A(?:{})\z", utf8(&setting(call, "pattern", 1)?)?))?;
-    measured(call, |text| Ok(whole.is_match(utf8(text)?).into()))
+    let whole = Pattern::new(&format!(r"\A(?:{})\z", utf8(&setting(call, "pattern", 1)?)?))?;
+    measured(call, |text| Ok(whole.regex.is_match(whole.subject(text)?).into()))
 }
 
 fn replaced(call: &Call) -> Step<Value> {
-    let (pattern, rewrite) = (regex(utf8(&setting(call, "pattern", 1)?)?)?, setting(call, "rewrite", 2)?);
-    // RE2 writes a group as `\1`, and this crate as `${1}`.
-    let pieces = utf8(&rewrite)?.replace('$', "$$");
-    let rewrite = regex(r"\\([\\0-9])")?.replace_all(&pieces, |found: &Captures| match &found[1] {
-        "\\" => "\\".to_owned(),
-        group => format!("${{{group}}}"),
-    });
-    changed(call, |text| {
-        Ok(pattern.replacen(utf8(text)?, usize::from(!call.flag("replace_global")), &*rewrite).into_owned().into())
-    })
+    let pattern = Pattern::new(utf8(&setting(call, "pattern", 1)?)?)?;
+    let rewrite = respelled_rewrite(utf8(&setting(call, "rewrite", 2)?)?, pattern.regex.captures_len())?;
+    let limit = usize::from(!call.flag("replace_global"));
+    changed(call, |text| Ok(pattern.regex.replacen(pattern.subject(text)?, limit, &*rewrite).into_owned().into()))
+}
+
+/// RE2 writes a group as `\1`, and this crate as `${1}`. `groups` counts the whole match too.
+fn respelled_rewrite(rewrite: &str, groups: usize) -> Step<String> {
+    let (mut respelled, mut letters) = (String::new(), rewrite.chars());
+    let is_group = |digit: char| digit.to_digit(10).is_some_and(|group| (group as usize) < groups);
+    while let Some(letter) = letters.next() {
+        match (letter, if letter == '\\' { letters.next() } else { None }) {
+            ('\\', Some('\\')) => respelled.push('\\'),
+            ('\\', Some(digit)) if is_group(digit) => respelled.extend(['$', '{', digit, '}']),
+            ('\\', _) => conflict!("the rewrite {} has an escape that is no group of the pattern", quoted(rewrite)),
+            ('$', _) => respelled.push_str("$$"),
+            _ => respelled.push(letter),
+        }
+    }
+    Ok(respelled)
 }
 
 fn substrings(call: &Call) -> Step<Value> {
@@ -278,7 +326,7 @@ fn printed(call: &Call) -> Step<Value> {
             (Element::Int(value), false) => format!("{value:width$}"),
             (Element::Float(value, _), true) if value.is_finite() => format!("{value:0width$.digits$}"),
             (Element::Float(value, _), _) => format!("{value:width$.digits$}").to_ascii_lowercase(),
-            (Element::String(text), _) => format!("{:>width$}", utf8(text)?),
+            (Element::String(text), _) => " ".repeat(width.saturating_sub(text.len())) + utf8(text)?,
             (Element::Complex(..), _) => conflict!("complex numbers are not printed"),
         }))
     };

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use foldhash::HashMap;
 
-use crate::primitives::open_batch::{BATCH, LARGEST_FIXED, is_open};
+use crate::primitives::open_batch::{BATCH, LARGEST_FIXED, NEEDS_FIXED, is_open};
 use crate::primitives::{Array, Outcome, Padding, Primitive, Recorder, RegionId, Type, Value};
 
 #[derive(Clone)]
@@ -118,7 +118,7 @@ impl Recorder for Tape {
             return Err("StableHLO has no strings".to_owned());
         }
         if program.has_open_batch && !holds_for_any_batch(primitive, operands, result) {
-            return Err("it needs a batch of a fixed size".to_owned());
+            return Err(NEEDS_FIXED.to_owned());
         }
         if !program.has_open_batch && result.dims.iter().any(|&size| is_open(size)) {
             return Err(format!("the shape {:?} is too large", result.dims));
