@@ -45,6 +45,9 @@ fn main() -> Result<()> {
             ".tensorflow.DataType",
             "/// The type of a tensor's elements: TensorFlow's `DataType`.\n#[non_exhaustive]\n#[allow(missing_docs)]",
         )
+        // prost's own Debug has a helper type for each field, which is slow to compile.
+        .skip_debug(["."])
+        .type_attribute(".", "#[derive(Debug)]")
         .enable_type_names()
         .compile_well_known_types()
         .include_file("messages.rs")

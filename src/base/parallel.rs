@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::process;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, Mutex};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -33,10 +33,28 @@ pub fn on_this_thread<R>(work: impl FnOnce() -> R) -> R {
 }
 
 /// Does `work` for each item, several at once. The results are in the items' order.
-pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Send + Sync) -> Vec<R> {
-    match if items.len() > 1 && !IS_ALONE.get() { pool() } else { None } {
-        Some(pool) => pool.install(|| items.into_par_iter().map(work).collect()),
-        None => items.into_iter().map(work).collect(),
+pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec<R> {
+    const UNPOISONED: &str = "a panic in the work ends the whole map";
+    let mut slots = Vec::with_capacity(items.len());
+    for item in items {
+        slots.push(Mutex::new((Some(item), None)));
+    }
+    for_each_index(slots.len(), &|index| {
+        let (item, result) = &mut *slots[index].lock().expect(UNPOISONED);
+        *result = item.take().map(&work);
+    });
+    let mut results = Vec::with_capacity(slots.len());
+    for slot in slots {
+        results.push(slot.into_inner().expect(UNPOISONED).1.expect("each index was visited"));
+    }
+    results
+}
+
+/// Rayon's code is large, and would be compiled anew for each caller if this were generic.
+fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    match if count > 1 && !IS_ALONE.get() { pool() } else { None } {
+        Some(pool) => pool.install(|| (0..count).into_par_iter().for_each(work)),
+        None => (0..count).for_each(work),
     }
 }
 

@@ -260,7 +260,13 @@ impl Attrs {
 /// Of two attributes with one key the later stays, as in a protobuf map.
 impl FromIterator<Attr> for Attrs {
     fn from_iter<I: IntoIterator<Item = Attr>>(attrs: I) -> Self {
-        let mut attrs: Vec<Attr> = attrs.into_iter().collect();
+        Self::of_vec(Vec::from_iter(attrs))
+    }
+}
+
+impl Attrs {
+    /// Apart from `from_iter`, so that the sort is not compiled anew for each kind of iterator.
+    fn of_vec(mut attrs: Vec<Attr>) -> Self {
         if !attrs.is_sorted_by(|a, b| a.key() < b.key()) {
             attrs.reverse();
             attrs.sort_by(|a, b| a.key().cmp(b.key()));
