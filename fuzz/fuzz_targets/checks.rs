@@ -6,7 +6,7 @@ use std::io::{self, Write};
 
 use graphdef::compat::{self, Direction, Flags};
 use graphdef::inspect::Severity;
-use graphdef::{Encoding, ExportOptions, ImportOptions, Model, Module, ReadOptions, inspect};
+use graphdef::{Encoding, ExportOptions, ImportOptions, Model, Module, ReadOptions, SaveOptions, inspect};
 
 /// A few bytes may stand for a large tensor, which is allowed, and too slow to fuzz.
 const LARGEST_OUTPUT: usize = 1 << 20;
@@ -25,7 +25,7 @@ pub fn written<T>(write: impl FnOnce(&mut dyn Write) -> graphdef::Result<T>) -> 
     write(&mut out).ok().map(|_| out.0)
 }
 
-fn translate(data: &[u8], direction: Direction, flags: &Flags) {
+pub fn translate(data: &[u8], direction: Direction, flags: &Flags) {
     for translation in compat::translate(data.to_vec().into(), direction, flags).into_iter().flatten() {
         written(|out| translation.write(out));
     }
@@ -53,6 +53,15 @@ pub fn no_worse(original: &Model, rewritten: &Model) {
     }
 }
 
+/// What is saved as a TF.js model opens again.
+pub fn as_tfjs(model: Model) {
+    let folder = tempfile::tempdir().expect("a temporary folder");
+    let path = folder.path().join("web");
+    if model.into_tfjs(&[], &[]).and_then(|web| web.save(&path, &SaveOptions::default())).is_ok() {
+        Model::open(&path, &ReadOptions::default()).expect("what was saved opens");
+    }
+}
+
 pub fn printed(module: &Module) {
     if let Some(printed) = written(|out| module.print(out)) {
         Module::parse(printed).expect("what was printed parses");
@@ -76,6 +85,10 @@ pub fn graph(data: &[u8]) {
     }
     inspect::check(&model);
     written(|out| model.write(Encoding::Text, out));
+    // This is the output that keeps unknown fields.
+    if let Some(binary) = written(|out| model.write_container(Encoding::Binary, out)).filter(|file| !file.is_empty()) {
+        Model::read(binary, &ReadOptions::default()).expect("what was written reads");
+    }
 
     let Ok(module) = model.clone().import(&ImportOptions::default()) else { return };
     let Some(mlir) = written(|out| module.print(out)) else { return };

@@ -1,4 +1,4 @@
-//! Pictures of any graph, broken ones too. Whatever the names are, the SVG is well-formed.
+//! Pictures and the viewer's page of any graph, broken ones too. Whatever the names are, the SVG is well-formed.
 #![no_main]
 
 mod checks;
@@ -6,11 +6,22 @@ mod words;
 
 use std::io;
 
+use graphdef::EditOptions;
 use graphdef::inspect::{self, DrawOptions};
+use graphdef::view::{Page, Source};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let Some(model) = checks::model(data) else { return };
     let (is_on, summary) = (|bit| checks::is_on(data, bit), inspect::summarize(&model));
+    let source = Source::new(&model, "model.pb");
+    let mut simplifying = EditOptions::default();
+    simplifying.simplify = true;
+    let page = match is_on(5).then(|| model.clone().edit(&simplifying)) {
+        Some(Ok(other)) => Page::comparing(&source, &Source::new(&other.model, "other.pb")),
+        _ => Ok(Page::of(&source)),
+    };
+    checks::written(|out| page?.write(out));
+
     let mut options = DrawOptions::default();
     (options.everything, options.depth) = (is_on(0), is_on(1).then_some(1 + usize::from(is_on(2))));
     options.around = summary.outputs.first().filter(|_| is_on(3)).map(|output| output.name.clone());
