@@ -1,6 +1,8 @@
 """The examples of the README and the manual run, and print what they show."""
 
 import doctest
+import inspect
+import operator
 import os
 import re
 import shutil
@@ -8,6 +10,7 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import graphdef
 import numpy as np
 import pytest
 
@@ -31,9 +34,10 @@ def shell(line):
     return subprocess.run(line, shell=True, env=environment, text=True, capture_output=True, check=False)
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/freeze.md", "docs/shipping.md", "docs/weights.md", "docs/writing.md"]
-)
+PAGES_WITH_OUTPUT = ["edit", "freeze", "limits", "run", "shipping", "simplify", "weights", "writing"]
+
+
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in PAGES_WITH_OUTPUT)])
 def test_commands_with_their_output(page):
     """A line of `...` stands for lines that are left out."""
     examples = re.split(r"^\$ ", "".join(blocks(page, "console")), flags=re.MULTILINE)[1:]
@@ -63,3 +67,26 @@ def test_commands_on_a_readers_own_files(page):
     for line in lines:
         done = shell(line)
         assert done.returncode == 0, f"$ {line}\n{done.stderr}"
+
+
+def test_every_function_and_keyword_that_the_manual_lists_exists():
+    section = (ROOT / "docs/python.md").read_text().split("## From command to function")[1].split("\n## ")[0]
+    cells = [row.split(" | ")[1] for row in section.splitlines() if row.startswith("| `")]
+    named = [found for cell in cells for found in re.findall(r"`([\w.]+)(?:\((.*?)\))?`", cell)]
+    assert len(named) > 40
+    for path, arguments in named:
+        member = operator.attrgetter(path)(graphdef)
+        for keyword in re.findall(r"(\w+)=", arguments):
+            assert keyword in inspect.signature(member).parameters, f"{path} has no {keyword}"
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\(([^#)]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name}: {path}#{anchor}"

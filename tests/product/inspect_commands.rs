@@ -1,4 +1,4 @@
-//! The commands that answer questions, run as a user runs them, and the examples of docs/inspect.md.
+//! The commands that answer questions, run as a user runs them, and the examples of their pages in the manual.
 
 use crate::support::{GRAPHDEF, Outcome, command_in, jq, run_in, testdata};
 
@@ -13,7 +13,13 @@ fn piped(arguments: &str, model: &str) -> String {
 
 #[test]
 fn the_manuals_examples_print_what_it_says() {
-    let manual = include_str!("../../docs/inspect.md").replace("\r\n", "\n");
+    let pages = [
+        include_str!("../../docs/inspect.md"),
+        include_str!("../../docs/check.md"),
+        include_str!("../../docs/diff.md"),
+        include_str!("../../docs/json.md"),
+    ];
+    let manual = pages.concat().replace("\r\n", "\n");
     let blocks = manual.split("```console").skip(1).map(|rest| rest.split_once("\n```").unwrap().0);
     let mut recipes = 0;
     for example in blocks.flat_map(|block| block.split("\n$ graphdef ").skip(1)) {
@@ -42,7 +48,7 @@ fn the_manual_has_every_top_level_key() {
         let keys = jq("(., .findings[0]?, .differences[0]?, .statistics) | objects | keys[]", &printed);
         assert!(keys.contains("schema_version"));
         for key in keys.lines() {
-            assert!(include_str!("../../docs/inspect.md").contains(&format!("`{key}`")), "{command}: {key}");
+            assert!(include_str!("../../docs/json.md").contains(&format!("`{key}`")), "{command}: {key}");
         }
     }
 }

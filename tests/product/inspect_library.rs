@@ -160,7 +160,7 @@ mod check {
     /// Each finding's code, with `!` for an error.
     fn codes(text: &str) -> Vec<String> {
         let findings = inspect::check(&read(&(floats("x Placeholder") + text)));
-        let documented = include_str!("../../docs/inspect.md");
+        let documented = include_str!("../../docs/check.md");
         assert!(findings.iter().all(|finding| documented.contains(&format!("| `{}` |", finding.code))));
         findings
             .iter()

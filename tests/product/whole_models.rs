@@ -50,7 +50,7 @@ fn check_covers_the_container() {
             &String::from_utf8(outcome.stdout).unwrap(),
         );
         assert_eq!((errors.trim(), outcome.status), (code, i32::from(!code.is_empty())));
-        assert!(code.is_empty() || include_str!("../../docs/inspect.md").contains(&format!("| `{code}` |")));
+        assert!(code.is_empty() || include_str!("../../docs/check.md").contains(&format!("| `{code}` |")));
     }
 }
 

@@ -1,4 +1,4 @@
-//! Makes a graph smaller without changing its results. `docs/edit.md` has the rules.
+//! Makes a graph smaller without changing its results. `docs/simplify.md` has the rules.
 //!
 //! Each step leaves work for the others, so they run in rounds until the graph stops shrinking.
 
