@@ -56,6 +56,10 @@ class Model:
         forced._ends = self._ends
         return forced
 
+    def _own_outputs(self) -> list[str]:
+        """What a frozen graph was cut to. It has no signature that says so."""
+        return self._ends[1] if self._native.kind() == "GraphDef" else []
+
     @cached_property
     def weights(self) -> Weights:
         """The checkpoint's tensors, or else the graph's constants, as NumPy arrays by name."""
@@ -127,7 +131,7 @@ class Model:
             outputs: Keys or tensors to compute.
             max_steps: The most passes that all loops may take together. The default is a million.
         """
-        computed = self._native.compute(_running(feeds, signature, inputs, outputs, max_steps))
+        computed = self._native.compute(_running(feeds, signature, inputs, outputs or self._own_outputs(), max_steps))
         return {name: to_array(tensor) for name, tensor in computed}
 
     def view(self, path: Path | None = None, *, other: Model | None = None, force: bool = False) -> Page:
