@@ -1,5 +1,6 @@
 //! Looks at sixteen bytes at once. Names are so short that starting a general search costs more than its work.
 
+use std::num::NonZero;
 use std::ops::RangeInclusive;
 
 use wide::u8x16;
@@ -17,6 +18,21 @@ pub fn block(bytes: &[u8]) -> [u8; 16] {
     bytes.first_chunk().copied().unwrap_or_else(|| filled_up(bytes))
 }
 
+/// A block with each of one to sixteen bytes, some more than once, and no other. That needs no call of `memcpy`.
+#[inline(always)]
+fn repeated(bytes: &[u8]) -> [u8; 16] {
+    let mut block = [0; 16];
+    if let Some((first, last)) = bytes.first_chunk::<8>().zip(bytes.last_chunk::<8>()) {
+        block.copy_from_slice([*first, *last].as_flattened());
+    } else if let Some((first, last)) = bytes.first_chunk::<4>().zip(bytes.last_chunk::<4>()) {
+        block.copy_from_slice([*first, *last, *first, *last].as_flattened());
+    } else {
+        block = [bytes[bytes.len() / 2]; 16];
+        (block[0], block[1]) = (bytes[0], bytes[bytes.len() - 1]);
+    }
+    block
+}
+
 /// The bytes in any of these ranges.
 pub struct ByteSet<const N: usize>(pub [RangeInclusive<u8>; N]);
 
@@ -31,7 +47,7 @@ impl<const N: usize> ByteSet<N> {
     pub fn mask(&self, block: [u8; 16]) -> u16 {
         let mut found = u8x16::splat(0);
         for range in &self.0 {
-            let above_start = u8x16::from_array(block) - u8x16::splat(*range.start());
+            let above_start = u8x16::new(block) - u8x16::splat(*range.start());
             found |= above_start.min(u8x16::splat(range.end() - range.start())).simd_eq(above_start);
         }
         found.to_bitmask() as u16
@@ -55,7 +71,7 @@ impl<const N: usize> ByteSet<N> {
         let passes = |block: &[u8; 16]| self.mask(*block) == u16::MAX;
         match bytes.last_chunk() {
             Some(last) => bytes.as_chunks().0.iter().all(passes) && passes(last),
-            None => self.mask(block(bytes)).trailing_ones() as usize >= bytes.len(),
+            None => bytes.is_empty() || passes(&repeated(bytes)),
         }
     }
 }
@@ -64,13 +80,17 @@ impl<const N: usize> ByteSet<N> {
 #[inline(always)]
 pub fn find<const N: usize>(bytes: &[u8], needles: [u8; N]) -> Option<usize> {
     let needles = ByteSet(needles.map(|needle| needle..=needle));
+    let first_in = |block| NonZero::new(needles.mask(block)).map(|found| found.trailing_zeros() as usize);
     let (blocks, tail) = bytes.as_chunks();
     for (index, &block) in blocks.iter().enumerate() {
-        if let found @ 1.. = needles.mask(block) {
-            return Some(16 * index + found.trailing_zeros() as usize);
+        if let Some(found) = first_in(block) {
+            return Some(16 * index + found);
         }
     }
-    tail.iter().position(|&byte| needles.has(byte)).map(|found| 16 * blocks.len() + found)
+    match bytes.last_chunk() {
+        Some(&last) => first_in(last).map(|found| bytes.len() - 16 + found),
+        None => tail.iter().position(|&byte| needles.has(byte)),
+    }
 }
 
 /// How many of the first sixteen bytes are spaces in a row.
@@ -85,6 +105,25 @@ pub fn split_once(text: &str, separator: u8) -> Option<(&str, &str)> {
     memchr::memchr(separator, text.as_bytes()).map(|found| (&text[..found], &text[found + 1..]))
 }
 
+/// Like [`str::split`], for an ASCII separator.
+#[inline]
+pub fn split(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let parts = split_once(text, separator);
+        rest = parts.map(|(_, later)| later);
+        Some(parts.map_or(text, |(first, _)| first))
+    })
+}
+
+/// Like [`str::from_utf8`], which takes several times as long for a short ASCII name.
+#[inline]
+pub fn as_text(bytes: &[u8]) -> Option<&str> {
+    // SAFETY: ASCII is UTF-8.
+    if bytes.is_ascii() { Some(unsafe { str::from_utf8_unchecked(bytes) }) } else { str::from_utf8(bytes).ok() }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -96,6 +135,15 @@ mod tests {
             assert_eq!(set.run_len(&run), run.len());
             assert_eq!(set.run_len(&[&run[..], b" more"].concat()), run.len());
         }
+    }
+
+    #[test]
+    fn splitting_and_decoding_agree_with_the_standard_library() {
+        for text in ["", "/", "a", "a//b/", "\u{e9}/b"] {
+            assert!(split(text, b'/').eq(text.split('/')), "{text}");
+            assert_eq!(as_text(text.as_bytes()), Some(text));
+        }
+        assert_eq!(as_text(b"a\xE9"), None);
     }
 
     #[test]

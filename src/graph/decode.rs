@@ -2,6 +2,7 @@
 //! node; this borrows the wire, and gives prost each distinct attribute once.
 
 use std::collections::hash_map::Entry;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,7 +12,7 @@ use prost::Message;
 use super::resolve::{self, Written};
 use super::{Body, Function, Graph, Node, ProblemKind, node};
 use crate::base::error::{Error, Result, bail, quoted};
-use crate::base::limits;
+use crate::base::{limits, scan};
 use crate::ops::{Attr, Attrs, Op, OpType, Origin, Registry};
 use crate::proto::schema::{self, MessageType};
 use crate::proto::unknown::UnknownFields;
@@ -37,7 +38,7 @@ struct Decoder<'a> {
     unknown: UnknownFields,
     attrs: HashMap<&'a [u8], Attr>,
     /// By the op's name and the bytes of the attributes before and after `_class`.
-    node_types: HashMap<(&'a [u8], [&'a [u8]; 2]), NodeType>,
+    node_types: HashMap<NodeKey<'a>, NodeType>,
     devices: HashMap<&'a [u8], Arc<str>>,
     spare_results: usize,
 }
@@ -52,8 +53,27 @@ struct NodeType {
     has_class: bool,
 }
 
+/// A node's op, and its attributes before and after `_class`, as the wire has them.
+#[derive(PartialEq, Eq)]
+struct NodeKey<'a> {
+    op_name: &'a [u8],
+    fields: [&'a [u8]; 2],
+}
+
+/// A derived hash would add each part's length.
+impl Hash for NodeKey<'_> {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write(self.op_name);
+        hasher.write(self.fields[0]);
+        if !self.fields[1].is_empty() {
+            hasher.write(self.fields[1]);
+        }
+    }
+}
+
 fn text(bytes: &[u8]) -> Result<&str> {
-    str::from_utf8(bytes).map_err(|_| Error::new("a name is not UTF-8"))
+    scan::as_text(bytes).ok_or_else(|| Error::new("a name is not UTF-8"))
 }
 
 impl<'a> Decoder<'a> {
@@ -259,7 +279,7 @@ impl<'a> Decoder<'a> {
     /// `fields` run from the node's first attribute to its last.
     fn node_type(&mut self, op_name: &'a [u8], fields: [&'a [u8]; 2]) -> Result<NodeType> {
         let is_shared = fields[0].len() + fields[1].len() <= LONGEST_SHARED;
-        if is_shared && let Some(known) = self.node_types.get(&(op_name, fields)) {
+        if is_shared && let Some(known) = self.node_types.get(&NodeKey { op_name, fields }) {
             return Ok(known.clone());
         }
         let (op, attrs) = (self.registry.get(text(op_name)?), self.attrs(&fields, 5)?);
@@ -270,7 +290,7 @@ impl<'a> Decoder<'a> {
             attrs,
         };
         if is_shared {
-            self.node_types.insert((op_name, fields), node_type.clone());
+            self.node_types.insert(NodeKey { op_name, fields }, node_type.clone());
         }
         Ok(node_type)
     }

@@ -202,7 +202,9 @@ impl Body {
 
     /// The nodes that the file has, by name.
     pub fn by_name(&self) -> HashMap<&str, NodeId> {
-        self.iter().rev().filter(|(_, node)| !node.is_missing()).map(|(id, node)| (&*node.name, id)).collect()
+        let mut by_name = HashMap::with_capacity_and_hasher(self.nodes.len(), Default::default());
+        by_name.extend(self.iter().rev().filter(|(_, node)| !node.is_missing()).map(|(id, node)| (&*node.name, id)));
+        by_name
     }
 
     pub fn dtype(&self, output: Output) -> DataType {

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::ProblemKind;
 use crate::base::error::{Result, bail, quoted};
 use crate::base::limits;
-use crate::base::scan::ByteSet;
+use crate::base::scan::{self, ByteSet};
 use crate::ops::{self, Attr, Attrs, Id, Op, OpKind, OpType, Origin};
 use crate::proto::node_def::ExperimentalDebugInfo;
 use crate::proto::unknown::Original;
@@ -198,7 +198,7 @@ impl Node {
     /// The node names in `_class`.
     pub fn colocations(&self) -> impl Iterator<Item = &str> {
         let entries = self.attrs.get("_class").and_then(Attr::list).into_iter().flat_map(|list| &list.s);
-        entries.filter_map(|entry| str::from_utf8(entry.strip_prefix(b"loc:@")?).ok())
+        entries.filter_map(|entry| scan::as_text(entry.strip_prefix(b"loc:@")?))
     }
 
     /// The output argument that `port` belongs to: its name, the index within it, and its length.
@@ -249,7 +249,12 @@ pub fn is_valid_name(name: &str) -> bool {
 }
 
 /// The last `>` that no letter, digit or dot follows. TensorFlow refuses a name that has one.
+#[inline]
 pub fn stray_angle(name: &[u8]) -> Option<usize> {
+    const NO_ANGLE: ByteSet<2> = ByteSet([0..=b'=', b'?'..=u8::MAX]);
+    if NO_ANGLE.has_all(name) {
+        return None;
+    }
     let starts_part = |next: &u8| next.is_ascii_alphanumeric() || *next == b'.';
     memchr::memrchr_iter(b'>', name).find(|&position| !name.get(position + 1).is_some_and(starts_part))
 }

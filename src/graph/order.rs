@@ -121,6 +121,9 @@ pub fn sort(body: &mut Body) {
 
 /// Cycles that share no node and are no TF1 loop, each in the direction of its edges.
 pub fn cycles(body: &Body) -> Vec<Vec<NodeId>> {
+    if body.iter().all(|(id, node)| node.predecessors().all(|from| from < id)) {
+        return Vec::new();
+    }
     let mut is_stuck = vec![true; body.nodes.len()];
     for id in topological(body) {
         is_stuck[id.index()] = false;

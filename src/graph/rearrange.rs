@@ -55,6 +55,9 @@ impl Body {
 
     /// Removes the `_class` entries that name no node of the body, which TensorFlow refuses to load.
     pub fn drop_dangling_colocations(&mut self) {
+        if self.nodes.iter().all(|node| node.colocations().next().is_none()) {
+            return;
+        }
         let names: HashSet<String> = self.nodes.iter().map(|node| node.name.clone()).collect();
         for node in &mut self.nodes {
             node.map_colocations(|name| names.contains(name).then(|| name.to_owned()));

@@ -222,6 +222,7 @@ impl Ir {
     }
 
     /// Takes the operation out of its block, if it is in one. It keeps its operands and its uses.
+    #[inline]
     pub fn detach(&mut self, operation: Operation) {
         let Position { block, previous, next, .. } = std::mem::take(&mut self.positions[operation.index()]);
         let Some(block) = block else { return };

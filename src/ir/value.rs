@@ -40,6 +40,12 @@ impl Values {
         (self.0.start..self.0.start + self.0.len).map(Value)
     }
 
+    /// Whether `values` are these, in order.
+    #[inline]
+    pub fn are(self, values: &[Value]) -> bool {
+        values.len() == self.len() && values.iter().zip(self.0.start..).all(|(value, number)| value.0 == number)
+    }
+
     pub fn to_vec(self) -> Vec<Value> {
         self.iter().collect()
     }

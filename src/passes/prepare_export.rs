@@ -51,7 +51,7 @@ fn is_ready(ir: &Ir, function: Operation) -> bool {
 }
 
 fn returns_all_of(ir: &Ir, graph: Operation) -> bool {
-    ir.next(graph).is_some_and(|terminator| ir.operands(terminator).iter().copied().eq(ir[graph].results.iter()))
+    ir.next(graph).is_some_and(|terminator| ir[graph].results.are(ir.operands(terminator)))
 }
 
 /// Makes the function's body one graph whose results it returns.

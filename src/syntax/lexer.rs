@@ -47,6 +47,14 @@ fn after_blanks(mut text: &[u8]) -> &[u8] {
     }
 }
 
+/// Where the first quote, backslash or line break is. Most strings are names, and a few are megabytes of hex.
+#[inline(always)]
+fn string_stop(text: &[u8]) -> Option<usize> {
+    const LONGEST_NAME: usize = 128;
+    let near = scan::find(&text[..text.len().min(LONGEST_NAME)], *b"\"\\\n");
+    near.or_else(|| memchr::memchr3(b'"', b'\\', b'\n', text))
+}
+
 /// Whether `name` can stand without quotes, as a key or after `@`.
 pub fn is_bare_identifier(name: &[u8]) -> bool {
     name.first().is_some_and(|&first| first.is_ascii_alphabetic() || first == b'_') && BARE.has_all(name)
@@ -194,7 +202,7 @@ impl<'a> Lexer<'a> {
         let Some(body) = self.rest.strip_prefix(b"\"") else { return Err(self.expected("a string")) };
         let (mut value, mut done) = (Vec::new(), 0);
         loop {
-            let stop = memchr::memchr3(b'"', b'\\', b'\n', &body[done..]).map_or(body.len(), |found| done + found);
+            let stop = string_stop(&body[done..]).map_or(body.len(), |found| done + found);
             let (escaped, len) = match body[stop..] {
                 [b'"', ..] if done == 0 => return Ok(Cow::Borrowed(&self.advance(stop + 2)[1..=stop])),
                 [b'"', ..] => {

@@ -6,7 +6,7 @@ mod verify;
 
 use super::definition::{Count, Definition, Traits, ops};
 use super::{builtin, tf};
-use crate::ir::{Ir, NewOperation, Operation, Place, Type, Value};
+use crate::ir::{Ir, NewOperation, Operation, Type, Value};
 use crate::syntax::{Form, NameResults};
 
 /// An op that routes tensors. It takes at least `operands`.
@@ -104,7 +104,7 @@ pub fn end_of(ir: &Ir, graph_or_island: Operation) -> Operation {
 pub fn wrapped(ir: &Ir, island: Operation) -> Option<Operation> {
     let inner = ir.first(ir.entry_block(island).filter(|_| ir[island].name == ISLAND)?)?;
     let terminator = ir.next(inner).filter(|&second| ir[second].name == YIELD)?;
-    ir.operands(terminator).iter().copied().eq(ir[inner].results.iter()).then_some(inner)
+    ir[inner].results.are(ir.operands(terminator)).then_some(inner)
 }
 
 /// The graph of a function that holds nothing else but its return.
@@ -125,7 +125,8 @@ pub fn wrap(ir: &mut Ir, inner: Operation, controls: &[Value]) -> Operation {
         _ => (&results.to_vec(), &[ir.types_of(results), &[Type::CONTROL]].concat()),
     };
     let terminator = ir.add_operation(NewOperation { operands, ..ir.made_from(inner, YIELD) });
-    ir.put(Place::End(block), inner);
+    ir.detach(inner);
+    ir.append(block, inner);
     ir.append(block, terminator);
     ir.add_operation(NewOperation {
         operands: controls,

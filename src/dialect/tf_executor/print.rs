@@ -16,7 +16,7 @@ pub fn graph(printer: &mut Printer, graph: Operation) -> io::Result<()> {
 pub fn island(printer: &mut Printer, island: Operation) -> io::Result<()> {
     printer.put("tf_executor.island");
     controls(printer, "(", printer.ir.operands(island));
-    let Some(inner) = wraps(printer.ir, island) else { return body(printer, island) };
+    let Some(inner) = printer.shown_inside(island) else { return body(printer, island) };
     printer.put(" wraps ");
     printer.generic(inner)
 }

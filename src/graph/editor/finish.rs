@@ -1,6 +1,6 @@
 //! What an editor brings up to date once, at its end.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Editor;
 use crate::graph::NodeId;
@@ -26,12 +26,14 @@ impl Editor<'_> {
     }
 
     fn update_colocations(&mut self) {
-        if !self.nodes.iter().any(|node| node.colocations().next().is_some()) {
+        let kept = self.iter().filter(|&(id, _)| !self.is_removed(id));
+        let named: HashSet<&str> = kept.flat_map(|(_, node)| node.colocations()).collect();
+        if named.is_empty() {
             return;
         }
         // Of nodes that have had one name in turn, the first counts.
         let mut moved: HashMap<String, Option<String>> = HashMap::default();
-        for (id, first, last) in self.moved_names() {
+        for (id, first, last) in self.moved_names().filter(|(_, first, _)| named.contains(first)) {
             let has_stayed = |&holder: &NodeId| holder < id && !self.first_names.contains_key(&holder);
             if self.find(first).filter(has_stayed).is_none() {
                 moved.entry(first.to_owned()).or_insert(last.map(str::to_owned));

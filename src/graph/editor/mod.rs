@@ -7,7 +7,7 @@ mod finish;
 #[cfg(test)]
 mod tests;
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::ops::Deref;
 
 use foldhash::{HashMap, HashSet};
@@ -30,8 +30,10 @@ pub struct Editor<'a> {
     /// The body's index in its graph.
     index: BodyId,
     edges: Edges,
-    /// The nodes that have not been removed. Many edits never look one up.
+    /// The nodes that have not been removed. Many edits look up few names, and do without this.
     by_name: OnceCell<HashMap<String, NodeId>>,
+    /// How many names have been looked up without it.
+    searches: Cell<usize>,
     /// The last suffix that was tried after a name.
     suffixes: HashMap<String, usize>,
     is_removed: Vec<bool>,
@@ -111,6 +113,7 @@ impl<'a> Editor<'a> {
             index: BodyId::MAIN,
             edges,
             by_name: OnceCell::new(),
+            searches: Cell::new(0),
             suffixes: HashMap::default(),
             is_removed: vec![false; body.nodes.len()],
             old_count: body.nodes.len(),
@@ -126,9 +129,16 @@ impl<'a> Editor<'a> {
     }
 
     pub fn find(&self, name: &str) -> Option<NodeId> {
+        /// Indexing the names costs about as much as searching them this often.
+        const MOST_SEARCHES: usize = 16;
+        let mut named = self.iter().filter(|&(id, node)| !node.is_missing() && !self.is_removed(id));
+        if self.by_name.get().is_none() && self.searches.replace(self.searches.get() + 1) < MOST_SEARCHES {
+            return named.find(|(_, node)| node.name == name).map(|(id, _)| id);
+        }
         let index = || {
-            let named = self.iter().rev().filter(|&(id, node)| !node.is_missing() && !self.is_removed(id));
-            named.map(|(id, node)| (node.name.clone(), id)).collect()
+            let mut by_name = HashMap::with_capacity_and_hasher(self.nodes.len(), Default::default());
+            by_name.extend(named.rev().map(|(id, node)| (node.name.clone(), id)));
+            by_name
         };
         self.by_name.get_or_init(index).get(name).copied()
     }

@@ -2,6 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
+use crate::base::scan;
 use crate::graph::order::{self, Adjacency};
 use crate::graph::{Body, BodyId, ByOp, CallGraph, Function, Graph, Node, NodeId};
 use crate::ops::OpKind;
@@ -187,7 +188,7 @@ impl<'a> Judge<'a> {
     fn role_of_scopes(&mut self, node: &'a Node) -> Option<Role> {
         let scopes = &node.name[..memchr::memrchr(b'/', node.name.as_bytes())?];
         // An optimizer that is built inside a loss's scope puts its own scopes there.
-        let judge = || scopes.split('/').filter_map(scope_role).min_by_key(|&role| role == Role::Loss);
+        let judge = || scan::split(scopes, b'/').filter_map(scope_role).min_by_key(|&role| role == Role::Loss);
         *self.by_scope.entry(scopes).or_insert_with(judge)
     }
 }

@@ -104,7 +104,10 @@ impl Model {
                 Some(Warning::fault(format!("this file has no place for the values of variables; {WITH_VALUES}")));
         }
         let mut warnings = self.unless_faults(self.new_values_fault().or(left_behind))?;
-        warnings.extend(write_message_file(path, |out| self.write_message(encoding, out))?);
+        warnings.extend(write_message_file(path, |out| match encoding {
+            Encoding::Binary if !is_stream => self.write_binary_to_new_file(out),
+            _ => self.write_message(encoding, out),
+        })?);
         Ok(warnings)
     }
 

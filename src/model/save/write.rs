@@ -15,6 +15,8 @@ use crate::proto::text::TextSink;
 
 /// The C++ protobuf library, and so TensorFlow, reads no larger message.
 const LARGEST_LOADABLE: u64 = i32::MAX as u64;
+/// So much of a file is written in a moment, so a refusal after it is still quick.
+const LARGEST_UNMEASURED: usize = 64 << 20;
 
 impl Model {
     /// Writes the graph as a bare GraphDef. Weights are streamed, not copied, except into JSON.
@@ -46,12 +48,29 @@ impl Model {
     /// Measures the message first, so that a refusal leaves nothing in a pipe either.
     fn write_loadable(&self, container: Container, encoding: Encoding, out: &mut dyn Write) -> Result<Vec<Warning>> {
         let mut warnings = Vec::from_iter(self.vouch_for_unknown_fields(container, encoding)?);
+        warnings.extend(self.vouch_for_size(container, encoding)?);
+        message(container, &self.graph, &self.meta, encoding, out).map(|_| warnings)
+    }
+
+    /// [`Self::write_message`] in binary, to a file that a refusal removes. So measuring, which costs half as much as
+    /// writing, can wait until the message has turned out to be large.
+    pub(super) fn write_binary_to_new_file(&self, out: &mut dyn Write) -> Result<Vec<Warning>> {
+        let (container, encoding) = (self.written_container(), Encoding::Binary);
+        let mut warnings = Vec::from_iter(self.vouch_for_unknown_fields(container, encoding)?);
+        let vouch = &|| self.vouch_for_size(container, encoding);
+        let mut watched = Watched { out, written: 0, vouch, verdict: None };
+        let outcome = message(container, &self.graph, &self.meta, encoding, &mut watched);
+        warnings.extend(watched.verdict.transpose()?.into_iter().flatten());
+        outcome.map(|_| warnings)
+    }
+
+    /// Refuses a message that TensorFlow cannot load. If the model is forced, returns that fault.
+    fn vouch_for_size(&self, container: Container, encoding: Encoding) -> Result<Vec<Warning>> {
         let mut wire = SizeSink::default();
         encode::container(container, &self.graph, &self.meta, &mut wire)?;
-        let write = |out: &mut dyn Write| message(container, &self.graph, &self.meta, encoding, out);
-        let size = unloadable_size(wire.size, encoding, || write(&mut io::sink()))?;
-        warnings.extend(self.unless_faults(size.map(|size| too_large(&self.graph, size)))?);
-        write(out).map(|_| warnings)
+        let text_size = || message(container, &self.graph, &self.meta, encoding, &mut io::sink());
+        let size = unloadable_size(wire.size, encoding, text_size)?;
+        self.unless_faults(size.map(|size| too_large(&self.graph, size)))
     }
 
     /// Removes each attribute that has its op's default value, so that a runtime which is older
@@ -64,6 +83,27 @@ impl Model {
             let general = stripped.get(node, || node.attrs.general().filtered(|attr| !is_default(attr)));
             node.attrs.set_general(general);
         }
+    }
+}
+
+/// Asks `vouch` once, before the output passes [`LARGEST_UNMEASURED`], and stops if that refuses.
+struct Watched<'a> {
+    out: &'a mut dyn Write,
+    written: usize,
+    vouch: &'a dyn Fn() -> Result<Vec<Warning>>,
+    verdict: Option<Result<Vec<Warning>>>,
+}
+
+impl Write for Watched<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.written + bytes.len() > LARGEST_UNMEASURED && self.verdict.get_or_insert_with(self.vouch).is_err() {
+            return Err(io::Error::other("the message is refused"));
+        }
+        self.out.write(bytes).inspect(|len| self.written = LARGEST_UNMEASURED.min(self.written + len))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }
 
@@ -160,8 +200,12 @@ mod tests {
         }
         let (mut model, mut written) = (Model::bare(large, Vec::new()), Vec::new());
         assert!(model.write(Encoding::Binary, &mut written).unwrap_err().can_be_forced() && written.is_empty());
+        let folder = tempfile::tempdir().unwrap();
+        assert!(model.save(folder.path().join("large.pb"), &Default::default()).unwrap_err().can_be_forced());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
         model.force();
         let warnings = model.write(Encoding::Binary, &mut io::sink()).unwrap();
+        assert_eq!(model.write_binary_to_new_file(&mut io::sink()).unwrap()[0].to_string(), warnings[0].to_string());
         assert!(warnings[0].to_string().ends_with("2 GiB; the largest tensors: 'big' (1500 MB), 'small' (700 MB)"));
     }
 }

@@ -32,10 +32,16 @@ impl Printer<'_> {
 
     #[inline]
     fn location(&mut self, loc: Loc) -> io::Result<()> {
-        let Some(number) = self.aliases.number(loc) else { return self.spell_location(loc) };
-        self.put("#loc");
-        if number > 0 {
-            self.number(number);
+        match (self.aliases.number(loc), self.ir[loc]) {
+            (Some(number), _) => {
+                self.put("#loc");
+                if number > 0 {
+                    self.number(number);
+                }
+            }
+            // Each node has two of these.
+            (None, LocData::Name { name, child: Loc::UNKNOWN }) => self.string(self.ir.location_text(name)),
+            (None, _) => self.spell_location(loc)?,
         }
         Ok(())
     }

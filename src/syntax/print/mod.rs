@@ -20,7 +20,7 @@ use self::names::Names;
 use super::Grammar;
 use crate::base::error::quoted;
 use crate::base::scan::ByteSet;
-use crate::ir::{Attribute, Ir, Type};
+use crate::ir::{Attribute, Ir, Operation, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Locations {
@@ -143,6 +143,12 @@ impl<'a> Printer<'a> {
     #[inline]
     pub fn put(&mut self, text: impl AsRef<[u8]>) {
         self.buffer.extend_from_slice(text.as_ref());
+    }
+
+    /// What the form's `abbreviated` gives for the operation, which naming has asked already.
+    #[inline]
+    pub fn shown_inside(&self, operation: Operation) -> Option<Operation> {
+        self.names.shown_inside(operation)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use foldhash::HashMap;
 
 use super::Style;
+use crate::base::scan;
 use crate::ir::{Block, Ir, Operation, Region, Value, Values};
 use crate::syntax::Grammar;
 
@@ -42,8 +43,12 @@ pub struct Names {
     by_value: Vec<Name>,
     /// Each with its `%`, and with the `_` that goes before a number.
     stems: Vec<Box<[u8]>>,
+    /// The first sixteen bytes of each stem.
+    stem_blocks: Vec<[u8; 16]>,
     /// The numbers of the blocks that are not the first of their region.
     blocks: HashMap<Block, u32>,
+    /// By operation: the one inside it that its custom form shows in place of its region.
+    shown: Vec<Option<Operation>>,
 }
 
 impl Names {
@@ -54,7 +59,9 @@ impl Names {
         let names = Self {
             by_value: vec![Name::default(); ir.value_count()],
             stems: vec![b"%"[..].into(), b"%arg"[..].into()],
+            stem_blocks: Vec::new(),
             blocks: HashMap::default(),
+            shown: vec![None; ir.operation_count()],
         };
         let (stem_numbers, is_used) = (HashMap::default(), vec![true; 2]);
         let (counters, is_generic) = (Counters::default(), style.generic);
@@ -70,6 +77,7 @@ impl Names {
             let inner = namer.region(region);
             pending.extend(inner.into_iter().map(|region| (region, namer.counters)));
         }
+        namer.names.stem_blocks = namer.names.stems.iter().map(|stem| scan::block(stem)).collect();
         namer.names
     }
 
@@ -78,11 +86,22 @@ impl Names {
         self.by_value[value.index()]
     }
 
-    /// What stands before the name's number.
+    /// Appends what stands before the name's number.
     #[inline]
-    pub fn start_of(&self, name: Name) -> &[u8] {
+    pub fn put_start(&self, name: Name, out: &mut Vec<u8>) {
         let stem = &self.stems[name.stem as usize];
-        &stem[..stem.len() - usize::from(name.number.is_none())]
+        let end = out.len() + stem.len() - usize::from(name.number.is_none());
+        // A copy of a fixed size is one instruction.
+        match self.stem_blocks[name.stem as usize] {
+            block if stem.len() <= block.len() => out.extend_from_slice(&block),
+            _ => out.extend_from_slice(stem),
+        }
+        out.truncate(end);
+    }
+
+    #[inline]
+    pub fn shown_inside(&self, operation: Operation) -> Option<Operation> {
+        self.shown[operation.index()]
     }
 
     pub fn block_number(&self, block: Block) -> u32 {
@@ -148,10 +167,12 @@ fn sanitized(name: &str) -> String {
 impl Namer<'_> {
     /// A region that the custom form leaves out needs no names, unless it has regions inside.
     #[inline]
-    fn add_regions(&self, operation: Operation, regions: &mut Vec<Region>) {
+    fn add_regions(&mut self, operation: Operation, regions: &mut Vec<Region>) {
         let ir = self.ir;
         let abbreviated = self.grammar.form(ir[operation].name).abbreviated.filter(|_| !self.is_generic);
-        if abbreviated.and_then(|shown| shown(ir, operation)).is_none_or(|inner| !ir.regions(inner).is_empty()) {
+        let shown = abbreviated.and_then(|shown| shown(ir, operation));
+        self.names.shown[operation.index()] = shown;
+        if shown.is_none_or(|inner| !ir.regions(inner).is_empty()) {
             regions.extend(ir.regions(operation));
         }
     }
@@ -207,7 +228,9 @@ impl Namer<'_> {
         {
             name_results(ir, operation, &mut |position, name| {
                 if (start..results.len()).contains(&position) {
-                    self.group(results.slice(start..position), stem);
+                    if start < position {
+                        self.group(results.slice(start..position), stem);
+                    }
                     (start, stem) = (position, self.stem_at(position, name));
                 }
             });

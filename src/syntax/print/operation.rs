@@ -45,7 +45,7 @@ impl Printer<'_> {
 
     #[inline]
     fn group_name(&mut self, name: Name) {
-        self.buffer.extend_from_slice(self.names.start_of(name));
+        self.names.put_start(name, &mut self.buffer);
         if let Some(number) = name.number() {
             self.number(number);
         }

@@ -4,7 +4,7 @@ use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
 
-use crate::base::scan::ByteSet;
+use crate::base::scan::{self, ByteSet};
 use crate::dialect::tf::last_name;
 use crate::graph::{Body, IN_NAME, NodeId, is_valid_name, stray_angle};
 use crate::ir::{Ir, Loc};
@@ -33,7 +33,7 @@ pub fn legalize<const N: usize>(name: impl Into<Vec<u8>>, allowed: &ByteSet<N>) 
 pub fn requested(ir: &Ir, loc: Loc) -> String {
     let name = last_name(ir, loc).unwrap_or_default();
     // A name that is no text is no valid one either.
-    str::from_utf8(name).map_or_else(|_| legalize(name, &IN_NAME), str::to_owned)
+    scan::as_text(name).map_or_else(|| legalize(name, &IN_NAME), str::to_owned)
 }
 
 /// Makes the names that the nodes ask for valid and unique, and lets `_class` follow.

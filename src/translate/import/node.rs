@@ -157,7 +157,7 @@ impl Importer<'_> {
             _ => dialect.is_some_and(|dialect| dialect.is_property(&self.ir[key])),
         });
         Ok(Template {
-            name: executor_op(kind).unwrap_or_else(|| self.ir.symbol(&format!("tf.{plain_name}"))),
+            name: executor_op(kind).unwrap_or_else(|| self.ir.symbol(&["tf.", plain_name].concat())),
             properties: self.ir.dict_attr(properties),
             attrs: self.ir.dict_attr(attrs),
             op_type: self.locator.op_type(&mut self.ir, &node.op.name),
