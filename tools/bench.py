@@ -23,14 +23,19 @@ TRANSLATE, OPT, GRAPHDEF = BIN / "tf-mlir-translate", BIN / "tf-opt", BIN / "gra
 MEMORY = "/dev/shm" if Path("/dev/shm").is_dir() else None
 IMPORT = ["-graphdef-to-mlir", "-mlir-print-debuginfo"]
 
-# The input's suffix, TensorFlow's flags, and the same job for graphdef.
+# The input's suffix, and the translator's flags.
 JOBS = {
-    "import": (".pb", IMPORT, ["import"]),
-    "import text": (".pbtxt", IMPORT, ["import"]),
-    "export": (".mlir", ["-mlir-to-graphdef", "-binary"], ["export"]),
-    "export text": (".mlir", ["-mlir-to-graphdef"], ["export", "--format", "text"]),
+    "import": (".pb", IMPORT),
+    "import text": (".pbtxt", IMPORT),
+    "export": (".mlir", ["-mlir-to-graphdef", "-binary"]),
+    "export text": (".mlir", ["-mlir-to-graphdef"]),
 }
-PASSES = {"none": [], "coarsen, break up": ["-tf-executor-island-coarsening", "-tf-executor-break-up-islands"]}
+PASSES = {
+    "none": [],
+    "coarsen, break up": ["-tf-executor-island-coarsening", "-tf-executor-break-up-islands"],
+    "standard pipeline": ["-tf-standard-pipeline"],
+}
+NETWORKS = ["MobileNetV2", "ResNet50"]
 
 Command = list[str | Path]
 
@@ -38,7 +43,8 @@ Command = list[str | Path]
 def measure(command: Command) -> tuple[float, float]:
     """The seconds and the peak MB of one run."""
     with tempfile.TemporaryDirectory(dir=MEMORY) as scratch:
-        timed = ["/usr/bin/time", "-f", "peak_kb %M", *command, "-o", Path(scratch, "out")]
+        output = Path(scratch, "out.npz" if "run" in command else "out")
+        timed = ["/usr/bin/time", "-f", "peak_kb %M", *command, "-o", output]
         start = time.perf_counter()
         log = subprocess.run([str(word) for word in timed], check=True, capture_output=True).stderr
         elapsed = time.perf_counter() - start
@@ -50,58 +56,57 @@ def medians(runs: list[tuple[float, float]]) -> tuple[float, float]:
     return statistics.median(seconds for seconds, _ in runs), statistics.median(peak for _, peak in runs)
 
 
-def in_turn(rounds: int, commands: list[Command]) -> list[float]:
-    """The median seconds of each. Taking turns gives them the same share of a busy machine's slow spells."""
-    runs = [[measure(command) for command in commands] for _ in range(rounds)]
-    return [medians(list(own))[0] for own in zip(*runs)]
-
-
 @dataclass
 class Job:
     name: str
     file: Path
     theirs: Command
     ours: Command
-    # The same by graphdef, where ours is another command.
-    lossless: Command | None = None
+
+
+def network_jobs(network: str) -> Iterator[Job]:
+    folder, shape = workloads.saved_model(network), ",".join(map(str, (1, *workloads.IMAGE)))
+    weights = next(folder.glob("variables/*.data-*"))
+    peer: Command = [sys.executable, Path(__file__).with_name("bench_peer.py")]
+    yield Job("freeze", weights, [*peer, "freeze", folder], [GRAPHDEF, "freeze", folder])
+    lowering: Command = [GRAPHDEF, "import", folder, "--stablehlo", f"--input=image=[{shape}]"]
+    yield Job("import --stablehlo", weights, [*peer, "stablehlo", folder, shape], lowering)
+    for count in (1, 256):
+        feed = workloads.images(count)
+        running: Command = [GRAPHDEF, "run", folder, "--feed", feed]
+        yield Job(f"run, batch {count}", weights, [*peer, "run", folder, feed], running)
 
 
 def jobs(workload: str) -> Iterator[Job]:
-    if workload == "freeze":
-        folder, peer = workloads.saved_model("ResNet50"), Path(__file__).with_name("bench_freeze.py")
-        weights = next(folder.glob("variables/*.data-*"))
-        yield Job("ResNet50", weights, [sys.executable, peer, folder], [GRAPHDEF, "freeze", folder])
+    if workload in NETWORKS:
+        yield from network_jobs(workload)
     elif workload == "passes":
         file = workloads.path("training", ".mlir")
         for name, flags in PASSES.items():
             yield Job(name, file, [workloads.OPT_REFERENCE, "-time", *flags, file], [OPT, *flags, file])
     else:
-        for name, (suffix, flags, verb) in JOBS.items():
+        for name, (suffix, flags) in JOBS.items():
             if not ("text" in name and workload == "weights-x10"):
                 file = workloads.path(workload, suffix)
                 theirs: Command = [workloads.REFERENCE, "-time", *flags, file]
-                yield Job(name, file, theirs, [TRANSLATE, *flags, file], [GRAPHDEF, *verb, file])
+                yield Job(name, file, theirs, [TRANSLATE, *flags, file])
 
 
 def compare(names: list[str]) -> None:
-    print("| workload | job | input MB | TF s | ours s | times faster | TF MB | ours MB | graphdef / ours |")
-    print("|---" * 9 + "|")
+    print("| workload | job | input MB | TF s | ours s | times faster | TF MB | ours MB |")
+    print("|---" * 8 + "|")
     for workload in names:
         rounds = 1 if workload.endswith("x10") else 3
         for job in jobs(workload):
             # Ours follows TensorFlow's, so it finds no warm caches.
             pairs = [(measure(job.theirs), measure(job.ours)) for _ in range(rounds)]
             (theirs, their_peak), (ours, our_peak) = (medians(list(side)) for side in zip(*pairs))
-            ratio = ""
-            if job.lossless:
-                compatible, lossless = in_turn(3 * rounds, [job.ours, job.lossless])
-                ratio = f"{lossless / compatible:.2f}"
             print(
-                f"| {workload} | {job.name} | {job.file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.4f}"
-                f" | {theirs / ours:.1f} | {their_peak:.0f} | {our_peak:.0f} | {ratio} |",
+                f"| {workload} | {job.name} | {job.file.stat().st_size / 1e6:.1f} | {theirs:.3f} | {ours:.3f}"
+                f" | {theirs / ours:.1f} | {their_peak:.0f} | {our_peak:.0f} |",
                 flush=True,
             )
 
 
 if __name__ == "__main__":
-    compare(sys.argv[1:] or [*workloads.RECIPES, "freeze", "passes"])
+    compare(sys.argv[1:] or [*workloads.RECIPES, "passes", *NETWORKS])

@@ -14,6 +14,7 @@ MODELS = Path(__file__).resolve().parent.parent / "testdata/models"
 HOME = Path(sys.prefix).parent
 REFERENCE, OPT_REFERENCE = HOME / "bin/tf-reference", HOME / "bin/tf-opt-reference"
 FOLDER = HOME / "bench-inputs"
+IMAGE = (96, 96, 3)
 
 
 def load(file: Path) -> GraphDef:
@@ -73,15 +74,23 @@ def training(network: str) -> GraphDef:
 
 
 def saved_model(network: str) -> Path:
-    """A Keras application with random weights."""
+    """A Keras application with random weights, and the input `image`."""
     folder = FOLDER / network
     if not folder.exists():
         import keras
 
         partial = folder.with_suffix(".partial")
-        getattr(keras.applications, network)(weights=None).export(str(partial), verbose=False)
+        image = keras.Input(IMAGE, name="image")
+        getattr(keras.applications, network)(weights=None, input_tensor=image).export(str(partial), verbose=False)
         partial.rename(folder)
     return folder
+
+
+def images(count: int) -> Path:
+    """A batch for `saved_model`, as a `.npz` file."""
+    file = FOLDER / f"images-{count}.npz"
+    np.savez(file, image=np.random.default_rng(0).standard_normal((count, *IMAGE), np.float32))
+    return file
 
 
 RECIPES: dict[str, Callable[[], GraphDef]] = {

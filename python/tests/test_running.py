@@ -34,3 +34,8 @@ def test_quantizing_reports_its_error():
     assert report["outputs"][0]["snr_db"] > 40 and len(report["layers"]) == 1
     with pytest.warns(graphdef.ModelWarning, match="small weights stay float"):
         graphdef.load(DENSE).quantize()
+
+
+def test_a_frozen_model_runs_to_the_outputs_that_it_was_cut_to():
+    frozen = graphdef.load(DENSE).freeze(outputs=["scores", "matmul"])
+    assert list(frozen.run({"features": FEATURES})) == ["scores", "matmul"]

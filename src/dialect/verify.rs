@@ -56,7 +56,9 @@ impl Walk<'_> {
         }
         self.own_rules(operation)?;
         for (index, &operand) in ir.operands(operation).iter().enumerate() {
-            self.dominates(operand, operation, index)?;
+            if !self.is_made_earlier(operand, operation) {
+                self.dominates(operand, operation, index)?;
+            }
         }
         if ir.regions(operation).is_empty() { Ok(()) } else { self.regions(operation) }
     }
@@ -159,8 +161,16 @@ impl Walk<'_> {
         Ok(())
     }
 
+    /// Whether `value` is a result from earlier in the block of `user`, or in the block around that. Nearly all are.
+    #[inline(always)]
+    fn is_made_earlier(&self, value: Value, user: Operation) -> bool {
+        let ir = self.verifier.ir;
+        let Some(producer) = ir.producer(value) else { return false };
+        let follows = |later: Operation| ir.block_of(producer) == ir.block_of(later) && ir.is_before(producer, later);
+        follows(user) || ir.parent(user).is_some_and(|parent| self.isolated != Some(parent) && follows(parent))
+    }
+
     /// Checks that `value` is there whenever `user` runs.
-    #[inline]
     fn dominates(&self, value: Value, user: Operation, index: usize) -> Result<()> {
         let ir = self.verifier.ir;
         let (home, producer) = (ir.defining_block(value), ir.producer(value));

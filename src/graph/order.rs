@@ -124,8 +124,12 @@ pub fn cycles(body: &Body) -> Vec<Vec<NodeId>> {
     if body.iter().all(|(id, node)| node.predecessors().all(|from| from < id)) {
         return Vec::new();
     }
+    let order = topological(body);
+    if order.len() == body.nodes.len() {
+        return Vec::new();
+    }
     let mut is_stuck = vec![true; body.nodes.len()];
-    for id in topological(body) {
+    for id in order {
         is_stuck[id.index()] = false;
     }
     let mut walked_from = vec![None; body.nodes.len()];

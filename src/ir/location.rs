@@ -56,7 +56,19 @@ impl Ir {
     }
 
     /// As MLIR does, leaves out unknown and repeated parts, and opens parts fused with the same metadata.
+    #[inline]
     pub fn fuse(&mut self, metadata: Option<Attribute>, parts: &[Loc]) -> LocData {
+        // Nearly all are a node's op and its name.
+        if let [first, second] = *parts
+            && let (LocData::Name { name: a, .. }, LocData::Name { name: b, .. }) = (self[first], self[second])
+            && self.location_text(a) != self.location_text(b)
+        {
+            return LocData::Fused { metadata, parts: Span::push(&mut self.location_lists, [first, second]) };
+        }
+        self.fuse_any(metadata, parts)
+    }
+
+    fn fuse_any(&mut self, metadata: Option<Attribute>, parts: &[Loc]) -> LocData {
         /// How far back a repeat is looked for, which keeps a huge list linear.
         const WINDOW: usize = 256;
         let start = self.location_lists.len();

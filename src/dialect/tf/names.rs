@@ -24,10 +24,12 @@ fn for_each_name<'a>(ir: &'a Ir, loc: Loc, visit: &mut impl FnMut(&'a [u8])) {
 
 /// The last of those names that is not empty.
 pub fn last_name(ir: &Ir, loc: Loc) -> Option<&[u8]> {
+    let own = |name| node_name(ir.location_text(name)).filter(|name| !name.is_empty());
+    let of_part = |&part: &Loc| if let LocData::Name { name, .. } = ir[part] { own(name) } else { last_name(ir, part) };
     match ir[loc] {
-        LocData::Name { name, .. } => node_name(ir.location_text(name)).filter(|name| !name.is_empty()),
+        LocData::Name { name, .. } => own(name),
         LocData::CallSite { callee, .. } => last_name(ir, callee),
-        LocData::Fused { parts, .. } => ir.location_parts(parts).iter().rev().find_map(|&part| last_name(ir, part)),
+        LocData::Fused { parts, .. } => ir.location_parts(parts).iter().rev().find_map(of_part),
         LocData::Unknown | LocData::File { .. } => None,
     }
 }

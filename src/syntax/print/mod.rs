@@ -119,6 +119,9 @@ pub struct Printer<'a> {
     kept_dicts: HashMap<Attribute, Range<usize>>,
 }
 
+/// The bytes that stand for themselves in a string.
+const PLAIN: ByteSet<3> = ByteSet([b' '..=b'!', b'#'..=b'[', b']'..=b'~']);
+
 /// Output is handed on in pieces of about this size.
 const BUFFER_SIZE: usize = 1 << 14;
 
@@ -205,21 +208,25 @@ impl<'a> Printer<'a> {
 
     #[inline]
     pub fn string(&mut self, bytes: &[u8]) {
-        const PLAIN: ByteSet<3> = ByteSet([b' '..=b'!', b'#'..=b'[', b']'..=b'~']);
         self.put("\"");
         if PLAIN.has_all(bytes) {
-            self.put(bytes);
+            self.put(bytes)
         } else {
-            for &byte in bytes {
-                let digit = |nibble: u8| b"0123456789ABCDEF"[usize::from(nibble)];
-                match byte {
-                    b'\\' => self.put("\\\\"),
-                    _ if !PLAIN.has(byte) => self.put([b'\\', digit(byte >> 4), digit(byte & 15)]),
-                    _ => self.buffer.push(byte),
-                }
-            }
+            self.escaped(bytes)
         }
         self.put("\"");
+    }
+
+    #[inline(never)]
+    fn escaped(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let digit = |nibble: u8| b"0123456789ABCDEF"[usize::from(nibble)];
+            match byte {
+                b'\\' => self.put("\\\\"),
+                _ if !PLAIN.has(byte) => self.put([b'\\', digit(byte >> 4), digit(byte & 15)]),
+                _ => self.buffer.push(byte),
+            }
+        }
     }
 
     /// A key or a symbol's name, quoted only if it must be.

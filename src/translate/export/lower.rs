@@ -184,7 +184,9 @@ impl<'a> Lowerer<'a> {
             )
         };
         node.inputs = data.iter().map(|&value| self.output(value)).collect();
-        node.controls = controls.iter().map(|&value| self.output(value).node).collect();
+        if !controls.is_empty() {
+            node.controls = controls.iter().map(|&value| self.output(value).node).collect();
+        }
         Ok(node)
     }
 

@@ -33,8 +33,13 @@ impl Convention for Lossless {
     /// Only what export derives again is left out.
     fn underived_attrs(&self, ir: &mut Ir, sketch: &Sketch, notes: &mut NoteWriter) -> Result<Vec<Attr>> {
         let Sketch { node, dialect, segments, declared, surroundings } = *sketch;
-        let (result_dtypes, shapes): (Vec<_>, Vec<_>) =
-            surroundings.result_types.iter().map(|&ty| types::value_type(ir, ty)).collect::<Result<_>>()?;
+        let count = surroundings.result_types.len();
+        let (mut result_dtypes, mut shapes) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        for &ty in surroundings.result_types {
+            let (dtype, shape) = types::value_type(ir, ty)?;
+            result_dtypes.push(dtype);
+            shapes.push(shape);
+        }
         let source = |key: &str| dialect.and_then(|dialect| dialect.source(key));
         let mut derived = Vec::new();
         if node.op.origin != Origin::Function && node.op.def.is_some() {
