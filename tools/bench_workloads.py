@@ -75,7 +75,7 @@ def training(network: str) -> GraphDef:
 
 def saved_model(network: str) -> Path:
     """A Keras application with random weights, and the input `image`."""
-    folder = FOLDER / network
+    folder = FOLDER / f"{network}-{IMAGE[0]}"
     if not folder.exists():
         import keras
 

@@ -57,8 +57,8 @@ class Model:
         return forced
 
     def _own_outputs(self) -> list[str]:
-        """What a frozen graph was cut to. It has no signature that says so."""
-        return self._ends[1] if self._native.kind() == "GraphDef" else []
+        """The outputs that the graph was just frozen or joined to. It has no signature that says so."""
+        return self._ends[1] if self.freeze_report or self.quantize_report or self.join_report else []
 
     @cached_property
     def weights(self) -> Weights:
@@ -167,7 +167,7 @@ class Model:
             around: Draw only this node and those nearest to it.
             function: Draw this function.
             signature: Draw what this signature runs.
-            everything: Keep weights and the nodes that train, save and check, which a large graph is drawn without.
+            everything: Draw the whole main graph, with its weights and the nodes that train, save and check.
             force: Write over a model's file too.
         """
         _at_most_one(function=function, signature=signature)
@@ -588,6 +588,7 @@ def diff(
     first, second = (model if isinstance(model, Model) else load(model, needs_graph=False) for model in (a, b))
     options = {**_running(feeds, signature, inputs, outputs, max_steps), "tolerance": tolerance}
     if run:
+        options["outputs"] = names(outputs or first._own_outputs())
         return cast(results.RunComparison, json.loads(first._native.compare_runs(second._native, options)))
     if given := [name for name, value in options.items() if value not in (None, [])]:
         raise ArgumentError(f"{given[0]} needs run=True")

@@ -39,3 +39,12 @@ def test_quantizing_reports_its_error():
 def test_a_frozen_model_runs_to_the_outputs_that_it_was_cut_to():
     frozen = graphdef.load(DENSE).freeze(outputs=["scores", "matmul"])
     assert list(frozen.run({"features": FEATURES})) == ["scores", "matmul"]
+    compared = graphdef.diff(frozen, frozen, run=True, feeds={"features": FEATURES})["outputs"]
+    assert [output["name"] for output in compared] == ["scores", "matmul"]
+    with pytest.warns(graphdef.ModelWarning, match="no signature"):
+        assert list(frozen.simplify().run({"features": FEATURES})) == ["scores"]
+
+
+def test_numpys_default_floats_are_rounded_to_the_inputs():
+    model, wide = graphdef.load(DENSE), np.random.default_rng(0).random((2, 3))
+    assert (model.run({"features": wide})["scores"] == model.run({"features": wide.astype("f4")})["scores"]).all()

@@ -63,7 +63,7 @@ impl Ir {
             && let (LocData::Name { name: a, .. }, LocData::Name { name: b, .. }) = (self[first], self[second])
             && self.location_text(a) != self.location_text(b)
         {
-            return LocData::Fused { metadata, parts: Span::push(&mut self.location_lists, [first, second]) };
+            return self.fuse_pair(metadata, [first, second]);
         }
         self.fuse_any(metadata, parts)
     }
@@ -99,8 +99,13 @@ impl Ir {
 
     /// Like [`Self::fused_location`], for two names that differ.
     pub fn fused_pair(&mut self, metadata: Option<Attribute>, names: [Loc; 2]) -> Loc {
-        let parts = Span::push(&mut self.location_lists, names);
-        self.add_location(LocData::Fused { metadata, parts })
+        let data = self.fuse_pair(metadata, names);
+        self.add_location(data)
+    }
+
+    #[inline]
+    fn fuse_pair(&mut self, metadata: Option<Attribute>, names: [Loc; 2]) -> LocData {
+        LocData::Fused { metadata, parts: Span::push(&mut self.location_lists, names) }
     }
 
     pub fn location_text(&self, text: Span) -> &[u8] {

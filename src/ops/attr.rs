@@ -265,7 +265,7 @@ impl FromIterator<Attr> for Attrs {
 }
 
 impl Attrs {
-    /// Apart from `from_iter`, so that the sort is not compiled anew for each kind of iterator.
+    /// Separate from `from_iter`, so that the sort is not compiled anew for each kind of iterator.
     fn of_vec(mut attrs: Vec<Attr>) -> Self {
         if !attrs.is_sorted_by(|a, b| a.key() < b.key()) {
             attrs.reverse();

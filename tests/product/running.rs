@@ -215,6 +215,8 @@ fn rare_values_are_tensorflows_or_refused() {
     };
     let values = |json: String| jq(".outputs[0].values[]", &json);
     assert_eq!(values(run("Digamma", "FLOAT", &typed("T", "FLOAT"), "[0,-1]").text()), "-Infinity\nNaN\n");
+    let polygamma = graphdef("run - --feed x=[0] --output y --json", binary("Polygamma", "FLOAT"));
+    assert_eq!(values(polygamma.text()), "NaN\n");
     let width = typed("T", "STRING") + "attr { key: 'width' value { i: 4 } }";
     assert_eq!(values(run("AsString", "STRING", &width, r#"["\u00e9"]"#).text()), "  \u{e9}\n");
 

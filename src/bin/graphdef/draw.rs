@@ -42,7 +42,7 @@ pub struct Arguments {
     /// Draw what this signature runs [default: serving_default, or the likeliest]
     #[arg(long, value_name = "KEY", conflicts_with = "function")]
     signature: Option<String>,
-    /// Keep weights and the nodes that train, save and check, which a large graph is drawn without
+    /// Draw the whole main graph, with its weights and the nodes that train, save and check
     #[arg(long, conflicts_with = "around")]
     all: bool,
     #[command(flatten)]

@@ -8,7 +8,7 @@ use crate::base::error::{Error, Result, bail, quoted};
 use crate::graph::{BodyId, Output, split_port};
 use crate::model::Model;
 use crate::model::choice::Ends;
-use crate::model::edit::value::NewValue;
+use crate::model::edit::value::{NewValue, rounded_to};
 use crate::ops::{Attr, OpKind};
 use crate::primitives::Value;
 use crate::proto::{self, Dims};
@@ -162,7 +162,8 @@ impl Wish<'_> {
             Some(value @ NewValue::Text(_)) => value
                 .to_tensor(dtype, &dims)
                 .or_else(|error| value.to_tensor(dtype, &Some(smallest)).map_err(|_| error)),
-            Some(value) => value.to_tensor(dtype, &dims),
+            // As a session of TensorFlow's does, since NumPy's floats are float64 unless told otherwise.
+            Some(NewValue::Tensor(tensor)) => NewValue::Tensor(rounded_to(tensor, dtype)?).to_tensor(dtype, &dims),
             None => {
                 run::random_tensor(&self.name, dtype, &smallest).and_then(|value| value.to_tensor()).map_err(Error::new)
             }

@@ -58,9 +58,9 @@ impl Model {
         let (container, encoding) = (self.written_container(), Encoding::Binary);
         let mut warnings = Vec::from_iter(self.vouch_for_unknown_fields(container, encoding)?);
         let vouch = &|| self.vouch_for_size(container, encoding);
-        let mut watched = Watched { out, written: 0, vouch, verdict: None };
-        let outcome = message(container, &self.graph, &self.meta, encoding, &mut watched);
-        warnings.extend(watched.verdict.transpose()?.into_iter().flatten());
+        let mut file = MeasuredWhenLarge { out, written: 0, vouch, verdict: None };
+        let outcome = message(container, &self.graph, &self.meta, encoding, &mut file);
+        warnings.extend(file.verdict.transpose()?.into_iter().flatten());
         outcome.map(|_| warnings)
     }
 
@@ -87,14 +87,14 @@ impl Model {
 }
 
 /// Asks `vouch` once, before the output passes [`LARGEST_UNMEASURED`], and stops if that refuses.
-struct Watched<'a> {
+struct MeasuredWhenLarge<'a> {
     out: &'a mut dyn Write,
     written: usize,
     vouch: &'a dyn Fn() -> Result<Vec<Warning>>,
     verdict: Option<Result<Vec<Warning>>>,
 }
 
-impl Write for Watched<'_> {
+impl Write for MeasuredWhenLarge<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if self.written + bytes.len() > LARGEST_UNMEASURED && self.verdict.get_or_insert_with(self.vouch).is_err() {
             return Err(io::Error::other("the message is refused"));

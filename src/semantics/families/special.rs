@@ -32,7 +32,7 @@ pub const OPS: Family = &[
     (Maps(|x| x.widened(erf)), "Erf"),
     (Maps(|x| x.widened(erfc)), "Erfc"),
     (Maps(|x| x.widened(lgamma)), "Lgamma"),
-    (Maps(|x| x.widened(digamma)), "Digamma"),
+    (Maps(|x| x.widened(|x| x.equal(0.0).select(f64::NEG_INFINITY, digamma(x)))), "Digamma"),
     (Combines(zeta), "Zeta"),
     (Combines(polygamma), "Polygamma"),
     (Computes(|call| each(call, |[a, x]| incomplete_gamma(a, x)[0])), "Igamma"),
@@ -159,8 +159,7 @@ fn digamma(x: Value) -> Value {
     let z = &right + f64::from(SHIFT);
     let plain = z.log() - 0.5 / &z - bernoulli_series(&z, f64::recip) / z.square() - steps(&right, |term| 1.0 / term);
     let angle = half_turns(&x);
-    let regular = is_reflected.select(&plain - angle.cos() / angle.sin() * PI, plain.clone());
-    x.equal(0.0).select(f64::NEG_INFINITY, is_pole(&x).select(f64::NAN, regular))
+    is_pole(&x).select(f64::NAN, is_reflected.select(&plain - angle.cos() / angle.sin() * PI, plain.clone()))
 }
 
 /// Hurwitz's, by the formula of Euler and Maclaurin.

@@ -151,10 +151,11 @@ struct Pattern {
 impl Pattern {
     fn new(pattern: &str) -> Step<Self> {
         static IGNORES_CASE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\(\?[msU]*i").expect("a valid pattern"));
+        static HIGH_ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\\x[{89a-fA-F]").expect("a valid pattern"));
         let mut doubtful = Vec::new();
         // RE2 folds the case of all letters, and this crate only that of ASCII's.
         if IGNORES_CASE.is_match(pattern) {
-            if !pattern.is_ascii() || pattern.contains(r"\x") {
+            if !pattern.is_ascii() || HIGH_ESCAPE.is_match(pattern) {
                 conflict!("the pattern {} may ignore the case of letters outside ASCII", quoted(pattern));
             }
             // The long s and the Kelvin sign, which fold to s and k.
