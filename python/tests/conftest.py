@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
-    for folder in ("edit", "freeze", "inspect", "models", "saved_model", "shipping", "translate"):
+    for folder in ("edit", "freeze", "inspect", "malformed", "models", "saved_model", "shipping", "translate"):
         shutil.copytree(ROOT / "testdata" / folder, tmp_path / "testdata" / folder)
     monkeypatch.chdir(tmp_path)
 

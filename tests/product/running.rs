@@ -226,9 +226,9 @@ fn rare_values_are_tensorflows_or_refused() {
         run("StaticRegexReplace", "STRING", &attrs, &format!(r#"["{text}"]"#))
     };
     assert_eq!(values(replace(r"(a)\s", r"$\1\\", r"ba\tb").text()), "b$a\\b\n");
-    assert_has(&replace(r"\s", "_", r"a\u000bb").refusal(), "U+000B");
-    assert_has(&replace("(?si)k", "_", r"\u212a").refusal(), "U+212A");
-    assert_has(&replace("(a)", r"\2", "a").refusal(), "no group of the pattern");
+    assert_has(&replace(r"\s", "_", r"a\u000bb").stderr, "U+000B");
+    assert_has(&replace("(?si)k", "_", r"\u212a").stderr, "U+212A");
+    assert_has(&replace("(a)", r"\2", "a").stderr, "no group of the pattern");
 
     let ids = "attr { key: 'value' value { tensor { dtype: DT_INT32 tensor_shape { dim { size: 1 } } int_val: 0 } } }";
     let graph = node("x", "Placeholder", &[], &typed("dtype", "FLOAT"))
