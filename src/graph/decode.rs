@@ -165,12 +165,12 @@ impl<'a> Decoder<'a> {
                 (3, DELIMITED) => nodes.push(bytes),
                 (5, DELIMITED) => attrs.push(self.attr(bytes)?),
                 (4 | 6, DELIMITED) => {
-                    let (key, value) = map_entry(bytes)?;
+                    let (key, value) = map_entry(bytes, [DELIMITED; 2])?;
                     let map = if number == 4 { &mut written.results } else { &mut written.control_results };
                     map.insert(text(key.bytes)?, text(value.bytes)?);
                 }
                 (7, DELIMITED) => {
-                    let (key, value) = map_entry(bytes)?;
+                    let (key, value) = map_entry(bytes, [VARINT, DELIMITED])?;
                     let Some(&argument) = function.body.arguments.get(key.bits as usize) else {
                         function.stray_arg_attrs.push(key.bits as u32);
                         continue;
@@ -186,7 +186,7 @@ impl<'a> Decoder<'a> {
                         .extend(function.body[argument].attrs.is_empty().then_some(key.bits as u32));
                 }
                 (8, DELIMITED) => {
-                    let (key, value) = map_entry(bytes)?;
+                    let (key, value) = map_entry(bytes, [VARINT; 2])?;
                     function.resource_ids.push((key.bits as u32, value.bits as u32));
                 }
                 _ => self.unknown.insert(&schema::FUNCTION_DEF, number),
@@ -313,7 +313,7 @@ impl<'a> Decoder<'a> {
         if is_shared && let Some(known) = self.attrs.get(entry) {
             return Ok(known.clone());
         }
-        let (key, value) = map_entry(entry)?;
+        let (key, value) = map_entry(entry, [DELIMITED; 2])?;
         let key = text(key.bytes)?;
         let value = self.message(&schema::ATTR_VALUE, value.bytes);
         let attr = Attr::new(key, value.map_err(|error| error.context(format!("attribute {}", quoted(key))))?);
@@ -325,14 +325,17 @@ impl<'a> Decoder<'a> {
 }
 
 /// The key and the value of an entry of a map. One that is left out reads as zero or empty.
-fn map_entry(entry: &[u8]) -> Result<(Record<'_>, Record<'_>)> {
+fn map_entry(entry: &[u8], wire_types: [u8; 2]) -> Result<(Record<'_>, Record<'_>)> {
     let mut pair = [Record { number: 0, wire_type: VARINT, bits: 0, bytes: &[] }; 2];
     let mut reader = Reader::new(entry);
     while let Some(record) = reader.next_record()? {
-        if let Some(slot) = pair.get_mut(record.number as usize - 1) {
-            // Protobuf would merge two values, and skip a key of another type. No writer makes either.
-            if slot.number != 0 && (record.number == 2 || record.wire_type != slot.wire_type) {
-                bail!("an entry of a map has two {}", if record.number == 2 { "values" } else { "keys" });
+        let index = record.number as usize - 1;
+        if let Some(slot) = pair.get_mut(index) {
+            // Protobuf would merge two values, and skip a field of another type. No writer makes either.
+            if record.wire_type != wire_types[index] {
+                bail!("an entry of a map has a {} of the wrong type", ["key", "value"][index]);
+            } else if slot.number == 2 {
+                bail!("an entry of a map has two values");
             }
             *slot = record;
         }
