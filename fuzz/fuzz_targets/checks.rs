@@ -85,8 +85,10 @@ pub fn graph(data: &[u8]) {
     }
     inspect::check(&model);
     written(|out| model.write(Encoding::Text, out));
-    // This is the output that keeps unknown fields.
-    if let Some(binary) = written(|out| model.write_container(Encoding::Binary, out)).filter(|file| !file.is_empty()) {
+    // Binary keeps unknown fields. A file is told to be a graph by the name of an op, so odd names are left out.
+    let has_plain_ops = summary.unknown_ops.iter().all(|op| op.starts_with(|first: char| first.is_ascii_graphic()));
+    let binary = written(|out| model.write_container(Encoding::Binary, out));
+    if let Some(binary) = binary.filter(|file| has_plain_ops && !file.is_empty()) {
         Model::read(binary, &ReadOptions::default()).expect("what was written reads");
     }
 

@@ -39,7 +39,11 @@ fn read_npz(file: &Bytes) -> Result<Vec<(String, Tensor)>> {
         let content = match entry.data_start().filter(|_| entry.compression() == zip::CompressionMethod::Stored) {
             // It stays in the mapped file. Reading it through checks its sum.
             Some(start) => {
-                file.slice(start as usize..(start + io::copy(&mut entry, &mut io::sink()).map_err(damaged)?) as usize)
+                let len = io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
+                let Some(content) = file.get(start as usize..(start + len) as usize) else {
+                    bail!("the archive is damaged: {} is outside the file", quoted(&name))
+                };
+                file.slice_ref(content)
             }
             None => {
                 let mut content = Vec::new();
@@ -82,4 +86,20 @@ fn read_safetensors(file: &Bytes) -> Result<Vec<(String, Tensor)>> {
         .into_iter()
         .map(|(name, entry)| Ok((name.clone(), read(entry).map_err(|error| error.context(quoted(&name)))?)))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_that_starts_past_the_end_is_an_error() {
+        const EXTRA_FIELD_LEN: std::ops::Range<usize> = 28..30;
+        let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        archive.start_file("x.npy", stored).unwrap();
+        let mut file = archive.finish().unwrap().into_inner();
+        file[EXTRA_FIELD_LEN].fill(0xFF);
+        assert_eq!(Tensor::from_named(file).unwrap_err().message(), "the archive is damaged: 'x' is outside the file");
+    }
 }
