@@ -205,7 +205,7 @@ fn wire_forms_that_no_writer_makes_are_refused_or_read_as_protobuf_does() {
     let node = |rest: &[u8]| [&[0x0A, 9 + rest.len() as u8][..], b"\x0A\x01a\x12\x04NoOp", rest].concat();
     let cases: [(&[u8], &str); 3] = [
         (b"\x2A\x08\x0A\x02_k\x12\x00\x12\x00", "two values"),
-        (b"\x2A\x08\x0A\x02_k\x08\x01\x12\x00", "two keys"),
+        (b"\x2A\x08\x0A\x02_k\x08\x01\x12\x00", "a key of the wrong type"),
         (b"\xA2\x80\x80\x80\x80\x00\x00", "tag is too long"),
     ];
     for (rest, cause) in cases {
