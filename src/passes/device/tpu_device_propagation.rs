@@ -31,8 +31,7 @@ struct Placement {
 }
 
 fn plan(ir: &Ir, function: Operation) -> Result<Placement> {
-    let is_returned =
-        |&graph: &Operation| ir.operands(end_of(ir, function)).iter().copied().eq(ir[graph].results.iter());
+    let is_returned = |&graph: &Operation| ir[graph].results.are(ir.operands(end_of(ir, function)));
     let Some(graph) = only_graph(ir, function).filter(is_returned) else { return Ok(Placement::default()) };
     let (head, mut flow) = (
         Head::of(ir, function),
